@@ -3,7 +3,14 @@
 import os
 import sys
 
-from fastrel._backends.dispatch import Backend, backend_for, backends, resolve_device, use_backend
+from fastrel._backends.dispatch import (
+    Backend,
+    backend_for,
+    backends,
+    pick_device,
+    resolve_device,
+    use_backend,
+)
 from fastrel._backends.threads import limit_threads, n_threads
 
 # Run from a checkout, the source folder hides the installed package. Its extensions still serve.
@@ -16,6 +23,7 @@ __all__ = [
     "backends",
     "limit_threads",
     "n_threads",
+    "pick_device",
     "resolve_device",
     "use_backend",
 ]

@@ -12,6 +12,8 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from joblib import cpu_count
+
 from fastrel._backends.threads import n_threads
 
 if TYPE_CHECKING:
@@ -20,6 +22,10 @@ if TYPE_CHECKING:
 _PUBLIC = ("cuda", "cpp", "numba")
 # For tests and benchmarks: one instruction set of the C++ code, and the CUDA code on host threads.
 VARIANTS = ("cpp-avx512", "cpp-avx2", "cpp-baseline", "cuda-host")
+
+# Measured on an H100: starting CUDA, and the gain over one CPU thread once the card is full.
+_GPU_START_SECONDS = 1.0
+_GPU_SPEEDUP = 100
 
 _forced: ContextVar[Backend | None] = ContextVar("forced_backend", default=None)
 
@@ -92,6 +98,21 @@ def backend_for(device: str | torch.device = "auto") -> Backend:
         cause = "no usable GPU was found" if _extension("cuda") else "fastrel was built without CUDA"
         raise ValueError(f"the device 'cuda' is not available: {cause}")
     return find_backend("cpp") or Backend("numba")
+
+
+def pick_device(device: str | torch.device, cpu_seconds: float, host_seconds: float = 0.0) -> str:
+    """`device`, with "auto" replaced by "cpu" or "cuda", whichever should end a job sooner.
+
+    The job takes about `cpu_seconds` on one CPU thread. On a GPU, Python and the launches take
+    `host_seconds`, however fast the card is. Work these out from sizes, never from a clock: the two devices
+    round differently, and a seed must give one result. For the same reason the machine's cores count here,
+    and `n_threads` does not. A job that stays on the CPU loads neither torch nor the CUDA driver.
+    """
+    if str(device) != "auto":
+        return str(device)
+    on_gpu = _GPU_START_SECONDS + max(host_seconds, cpu_seconds / _GPU_SPEEDUP)
+    on_cpu = cpu_seconds / cpu_count() ** 0.5  # A job near the balance is too small to fill many cores.
+    return backend_for("cpu" if on_cpu <= on_gpu and not _forced.get() else "auto").device_type
 
 
 def resolve_device(device: str | torch.device) -> torch.device:

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import fastrel
-from fastrel._backends import backend_for, resolve_device
+from fastrel._backends import Backend, backend_for, dispatch, pick_device, resolve_device
 
 
 def test_the_compiled_back_end_comes_before_numba():
@@ -34,6 +34,31 @@ def test_what_is_not_there_is_named():
         resolve_device("cuda:99")
     with pytest.raises(ValueError, match="forced"), fastrel.use_backend("numba"):
         resolve_device("cuda")
+
+
+@pytest.fixture
+def pretended_gpu(monkeypatch):
+    """A machine with a GPU and four cores. Returns the names of the back ends that were looked for."""
+    asked = []
+    monkeypatch.setattr(dispatch, "find_backend", lambda name: asked.append(name) or Backend(name))
+    monkeypatch.setattr(dispatch, "cpu_count", lambda: 4)
+    return asked
+
+
+def test_a_small_job_does_not_look_for_a_gpu(pretended_gpu):
+    assert pick_device("auto", cpu_seconds=1.5) == "cpu"
+    assert pick_device("auto", cpu_seconds=20, host_seconds=15) == "cpu"
+    assert "cuda" not in pretended_gpu
+
+
+def test_a_large_job_takes_the_gpu_unless_told_otherwise(pretended_gpu):
+    assert pick_device("auto", cpu_seconds=200, host_seconds=15) == "cuda"
+    assert pick_device("cpu", cpu_seconds=200) == "cpu"
+    assert pick_device("cuda:1", cpu_seconds=0) == "cuda:1"
+    with fastrel.use_backend("numba"):
+        assert pick_device("auto", cpu_seconds=200) == "cpu"
+    with fastrel.use_backend("cuda"):
+        assert pick_device("auto", cpu_seconds=0) == "cuda"
 
 
 def test_importing_loads_nothing_heavy():
