@@ -1,5 +1,9 @@
 """Inputs for the kernel benchmarks, and one forward and backward pass of each contender."""
 
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
 import torch
 
 from fastrel.nn import GatedLayer
@@ -7,8 +11,19 @@ from fastrel.ops import Adjacency, set_attention
 from tests import oracles
 
 
+class Step(NamedTuple):
+    run: Callable
+    result_bytes: int  # the outputs and the inputs' gradients
+    least_bytes: int  # what any implementation must move to and from memory
+    least_flops: int
+
+
 def forward_and_backward(function, inputs, cotangents):
     return lambda: torch.autograd.grad(function(*inputs), inputs, cotangents)
+
+
+def n_bytes(tensors):
+    return sum(tensor.nbytes for tensor in tensors)
 
 
 def random_edges(n_nodes, n_edges, degrees, device):
@@ -17,11 +32,16 @@ def random_edges(n_nodes, n_edges, degrees, device):
     return torch.randperm(n_nodes, device=device)[(ranks * n_nodes).long().clamp(max=n_nodes - 1)]
 
 
-def gated_step(contender, device, n_nodes, n_edges, width, degrees="uniform"):
+@lru_cache(maxsize=1)
+def gated_inputs(device, n_nodes, n_edges, width, degrees):
     torch.manual_seed(0)
     adjacency = Adjacency(random_edges(n_nodes, n_edges, degrees, device), n_nodes)
-    layer = GatedLayer(width).to(device)
     states = [torch.randn(n, width, device=device, requires_grad=True) for n in (n_nodes, n_edges)]
+    return GatedLayer(width).to(device), adjacency, states, [torch.randn_like(x) for x in states]
+
+
+def gated_step(contender, device, n_nodes, n_edges, width, degrees="uniform"):
+    layer, adjacency, states, cotangents = gated_inputs(device, n_nodes, n_edges, width, degrees)
     edge_index = adjacency.edge_index
 
     def ours(nodes, edges, *_):
@@ -30,8 +50,10 @@ def gated_step(contender, device, n_nodes, n_edges, width, degrees="uniform"):
     def plain(nodes, edges, *weights):
         return oracles.gated_layer(nodes, edges, edge_index, *weights)
 
-    cotangents = [torch.randn_like(x) for x in states]
-    return forward_and_backward(choose(contender, ours, plain), [*states, *layer.parameters()], cotangents)
+    run = forward_and_backward(choose(contender, ours, plain), [*states, *layer.parameters()], cotangents)
+    # The batch norms make each direction read its inputs twice: 2 + 4 reads, and 2 writes. Each of the five
+    # matrices takes one product forward and two backward.
+    return Step(run, 2 * n_bytes(states), 8 * n_bytes(states), 6 * width**2 * (n_edges + 4 * n_nodes))
 
 
 def attention_step(contender, device, n, width=32, dtype=torch.float32, n_heads=4):
@@ -40,7 +62,9 @@ def attention_step(contender, device, n, width=32, dtype=torch.float32, n_heads=
     function = (
         fused_softmax if contender == "softmax" else choose(contender, set_attention, oracles.set_attention)
     )
-    return forward_and_backward(function, [x.requires_grad_() for x in inputs], cotangent)
+    run = forward_and_backward(function, [x.requires_grad_() for x in inputs], cotangent)
+    # Two products forward and five backward, since the scores are not kept.
+    return Step(run, 4 * cotangent.nbytes, 11 * cotangent.nbytes, 14 * n_heads * n**2 * width)
 
 
 def fused_softmax(q, k, v):
