@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from fastrel.graph.ids import (
     NodeIndex,
@@ -177,16 +178,26 @@ class Graph:
         """M×2 ids as M×2 positions in `nodes`."""
         return np.column_stack([self.positions(column) for column in id_columns(pairs, "pairs")])
 
-    def adjacency(self) -> sp.csr_array:
-        """A new symmetric 0/1 float64 matrix of the plain undirected links, with sorted indices."""
+    def adjacency(self, dtype: DTypeLike = np.float64, order: np.ndarray | None = None) -> sp.csr_array:
+        """A new symmetric 0/1 matrix of the plain undirected links, with sorted indices.
+
+        `order` lists every position in `nodes` once, and gives the order of the rows and columns.
+        """
         links = self.plain().links
+        if order is not None:
+            if not np.array_equal(np.sort(order), np.arange(self.n_nodes)):
+                raise ValueError(f"order must list each of the positions 0 to {self.n_nodes - 1} once")
+            ends = np.argsort(order).astype(np.int32)[links]
+            links, _, _ = merge_rows(ends[:, 0], ends[:, 1], None, self.n_nodes, directed=False)
+            del ends
         index = np.int32 if 2 * len(links) < 2**31 else np.int64
         starts = np.zeros(self.n_nodes + 1, dtype=index)
         np.cumsum(np.bincount(links[:, 0], minlength=self.n_nodes), out=starts[1:])
         parts = np.ones(len(links), dtype=np.int8), links[:, 1].astype(index), starts
+        del links
         upper = sp.csr_array(parts, shape=(self.n_nodes, self.n_nodes))
         matrix = upper + upper.T
-        matrix.data = matrix.data.astype(np.float64)
+        matrix.data = matrix.data.astype(dtype, copy=False)
         return matrix
 
     def plain(self) -> "Graph":

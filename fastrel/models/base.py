@@ -19,6 +19,7 @@ from fastrel._checks import check_choice, check_integer
 from fastrel._memory import require_memory
 from fastrel._notices import notify
 from fastrel.graph import Graph
+from fastrel.graph.counting import parts_of
 from fastrel.graph.ids import id_array
 from fastrel.graph.values import dense_if_small
 from fastrel.io import as_graph, results, stored
@@ -274,23 +275,29 @@ class GroupModel(Model):
         `labels` may take. Without it, each node is wholly in its group and unused numbers are dropped.
         Returns `order`: new group g was number `order[g]`, so `per_group[order]` follows the new numbers.
         """
-        n_nodes = len(labels)
         n_columns = int(labels.max()) + 1 if memberships is None else memberships.shape[1]
-        sizes = np.bincount(labels, minlength=n_columns)
-        first_node = np.full(n_columns, n_nodes)
-        np.minimum.at(first_node, labels, np.arange(n_nodes))
-        order = np.lexsort((first_node, -sizes))
-        self.labels_ = np.argsort(order)[labels]
+        order = self._set_labels(labels, n_columns)
         if memberships is None:
-            order = order[: np.count_nonzero(sizes)]
-            memberships = one_hot(self.labels_, len(order))
+            order = order[: self.labels_.max() + 1]
+            self.memberships_ = dense_if_small(one_hot(self.labels_, len(order)))
+        elif sp.issparse(memberships):
+            memberships = sp.csr_array(memberships)[:, order].astype(np.float64, copy=False)
+            memberships.data /= memberships.sum(axis=1).repeat(np.diff(memberships.indptr))
+            self.memberships_ = dense_if_small(memberships.sorted_indices())
         else:
-            memberships = (sp.csr_array(memberships) if sp.issparse(memberships) else memberships)[:, order]
-            memberships = memberships.astype(np.float64, copy=False)
-            memberships = memberships / memberships.sum(axis=1)[:, None]
-        if sp.issparse(memberships):
-            memberships = dense_if_small(memberships)
-        self.memberships_, self.n_groups_ = memberships, len(order)
+            self.memberships_ = np.empty(memberships.shape)
+            for rows in parts_of(len(labels)):
+                part = memberships[rows][:, order].astype(np.float64, copy=False)
+                np.divide(part, part.sum(axis=1)[:, None], out=self.memberships_[rows])
+        self.n_groups_ = len(order)
+        return order
+
+    def _set_labels(self, labels: np.ndarray, n_groups: int) -> np.ndarray:
+        """Store `labels_` alone, and return the order, as `_set_groups` does."""
+        first_node = np.full(n_groups, len(labels))
+        np.minimum.at(first_node, labels, np.arange(len(labels)))
+        order = np.lexsort((first_node, -np.bincount(labels, minlength=n_groups)))
+        self.labels_ = np.argsort(order)[labels]
         return order
 
     def _members(self) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from fastrel.graph.counting import count_blocks
 from fastrel.io.names import display_names
 
 if TYPE_CHECKING:
@@ -40,8 +41,7 @@ def runners_up(model: "GroupModel") -> tuple[np.ndarray, np.ndarray]:
 
 def links_between(model: "GroupModel") -> sp.csr_array:
     """K×K: how many links have their first end in one group and their second in another."""
-    ends = model.labels_[model.graph_.links]
-    return sp.csr_array((np.ones(len(ends), int), ends.T), (model.n_groups_, model.n_groups_))
+    return count_blocks(model.graph_.links, model.labels_, model.n_groups_).astype(int)
 
 
 def group_table(model: "GroupModel", n_groups: int, n_nodes: int = 5) -> pd.DataFrame:

@@ -2,20 +2,21 @@
 
 import numpy as np
 
-from fastrel.models.sbm.jit import kernel
+from fastrel.models.sbm.jit import kernel, prefetch
 from fastrel.models.sbm.network import (
     Network,
     Sums,
     add_count,
     collapse,
-    empty_sums,
+    count_of,
+    look_ahead,
     neighbour,
     per_group,
     ranks,
+    runs_of_nodes,
 )
 
 _RUN = 8  # nodes are shuffled in runs, which keeps most reads of memory in sequence
-_NODES_PER_CALL = 1 << 18
 STALLED = 0.9  # a level that keeps this share of its nodes is the last
 
 
@@ -34,11 +35,14 @@ def find_clusters(
     """
     n_nodes, volumes = network.n_nodes, network.volumes.astype(np.float64)
     labels, order = np.arange(n_nodes, dtype=np.uint32), _shuffled(n_nodes, rng)
-    totals, waiting, links = volumes.copy(), np.ones(n_nodes, np.bool_), empty_sums(n_nodes)
+    # A cluster's count and volume share a cache line. Without the spare row, one node would compile anew.
+    table = np.zeros((n_nodes + 1, 2), np.int64)
+    links = Sums(np.zeros(n_nodes + 1, np.uint32), table[:, 0], np.zeros(0, np.complex128))
+    totals, waiting = table.view(np.float64)[:, 1], np.ones(n_nodes, np.bool_)
+    totals[:-1] = volumes
     for _ in range(n_sweeps):
-        for start in range(0, n_nodes, _NODES_PER_CALL):
-            nodes = order[start : start + _NODES_PER_CALL]
-            _sweep(network, within, prices, nodes, labels, volumes, totals, waiting, links)
+        for run in runs_of_nodes(network):
+            _sweep(network, within, prices, order[run], labels, volumes, totals, waiting, links)
         if not waiting.any():
             break
     return ranks(labels)
@@ -54,6 +58,26 @@ def coarsen(
         labels, within, network = clusters[labels], per_group(within, clusters), collapse(network, clusters)
         if network.n_nodes > STALLED * len(clusters):
             return labels, network
+
+
+def share_inside(network: Network, clusters: np.ndarray) -> float:
+    """The mean over the nodes of the share of their cluster's arcs that stay inside it."""
+    inside = 2 * network.loops
+    for run in runs_of_nodes(network):
+        _count_inside(network, clusters, run.start, run.stop, inside)
+    volumes = np.maximum(np.bincount(clusters, network.volumes), 1)
+    return (np.bincount(clusters, inside) / volumes)[clusters].mean()
+
+
+@kernel
+def _count_inside(network: Network, clusters: np.ndarray, start: int, stop: int, inside: np.ndarray) -> None:
+    last = len(network.ends) - 1
+    for node in range(start, stop):
+        total, own = 0, clusters[node]
+        for arc in range(network.starts[node], network.starts[node + 1]):
+            prefetch(clusters, neighbour(network, min(arc + 64, last)))
+            total += count_of(network, arc) * (clusters[np.uint64(neighbour(network, arc))] == own)
+        inside[node] += total
 
 
 @kernel
@@ -72,11 +96,12 @@ def _sweep(
         node = order[position]
         if not waiting[node]:
             continue
+        look_ahead(network, order, position, labels, links)
         waiting[node], n_linked = False, np.int64(0)
         arcs = range(np.uint64(network.starts[node]), np.uint64(network.starts[node + 1]))
         for arc in arcs:
             cluster = np.int64(labels[np.uint64(neighbour(network, arc))])
-            n_linked = add_count(links, n_linked, cluster, network.counts[arc])
+            n_linked = add_count(links, n_linked, cluster, count_of(network, arc))
         best = home = labels[node]
         price = prices[within[node]] * volumes[node]
         totals[home] -= volumes[node]

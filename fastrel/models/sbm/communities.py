@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastrel.models.sbm.jit import compile_notice
-from fastrel.models.sbm.network import from_links, ranks
+from fastrel.models.sbm.network import from_adjacency, ranks
 from fastrel.models.sbm.objective import make_objective
 from fastrel.models.sbm.partition import Problem
 from fastrel.models.sbm.search import search
@@ -21,8 +21,8 @@ def find_communities(adjacency: sp.sparray, n_groups: int | None = None, seed: i
     n_nodes = adjacency.shape[0]
     if n_groups is not None and not 1 <= n_groups <= n_nodes:
         raise ValueError(f"n_groups must be between 1 and the {n_nodes} nodes, not {n_groups}")
-    network = from_links(n_nodes, np.column_stack(sp.triu(adjacency, 1, format="csr").nonzero()))
     with compile_notice():
+        network = from_adjacency(adjacency)
         problem = Problem(network, make_objective(network, assortative=True), np.random.default_rng(seed))
         best = search(problem)
         if n_groups not in (None, best.n_groups):

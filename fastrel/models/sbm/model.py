@@ -21,7 +21,7 @@ from fastrel.models.sbm.jit import compile_notice
 from fastrel.models.sbm.network import collapse, ranks
 from fastrel.models.sbm.objective import BERNOULLI, POISSON, level_length, make_objective
 from fastrel.models.sbm.partition import Problem
-from fastrel.models.sbm.posterior import LinkOdds, count_blocks, memberships, sample_partitions
+from fastrel.models.sbm.posterior import LinkOdds, block_totals, memberships, sample_partitions
 from fastrel.models.sbm.search import search
 from fastrel.models.sbm.starts import starting_labels
 from fastrel.models.sbm.weights import choose_weight_model, network_of
@@ -214,7 +214,7 @@ class SBM(GroupModel):
     def _set_levels(self, levels: Levels) -> None:
         numbered: Levels = []
         for labels in reversed(list(accumulate(levels, lambda below, parents: parents[below]))):
-            self._set_groups(labels.astype(np.int64))
+            self.n_groups_ = len(self._set_labels(labels, int(labels.max()) + 1))
             numbered.insert(0, self.labels_)
         for name in _OF_ONE_FIT:
             self.__dict__.pop(name, None)
@@ -237,8 +237,8 @@ class SBM(GroupModel):
 
     def _set_parameters(self, degrees: np.ndarray) -> None:
         graph, labels, sizes = self.graph_, self.labels_, np.bincount(self.labels_)
-        counts = graph.weights if self.weight_model_ == "counts" else np.ones(graph.n_edges)
-        blocks = count_blocks(graph.links, counts, labels, graph.directed).tocoo()
+        counts = graph.weights if self.weight_model_ == "counts" else None
+        blocks = block_totals(graph.links, labels, len(sizes), graph.directed, counts).tocoo()
         theta = np.ones((len(labels), 1 + graph.directed))
         if self.degree_corrected:
             for column, degree in zip(theta.T, degrees.T, strict=False):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastrel.models.sbm.clusters import STALLED, coarsen, find_clusters
+from fastrel.models.sbm.clusters import STALLED, coarsen, find_clusters, share_inside
 from fastrel.models.sbm.network import Network, collapse, per_group, ranks
 from fastrel.models.sbm.partition import Partition, Problem
 from fastrel.models.sbm.sweep import Rule
@@ -39,9 +39,9 @@ def _tight_clusters(
 ) -> tuple[np.ndarray, Network] | None:
     """Small clusters within the groups, and their network, unless they take in few of the links."""
     clusters = find_clusters(network, labels, _prices(network, labels), 2, rng)
-    blocks = collapse(network, clusters)
-    inside = (2 * blocks.loops / np.maximum(blocks.volumes, 1))[clusters].mean()
-    return (clusters, blocks) if inside > _TIGHT and blocks.n_nodes <= STALLED * len(clusters) else None
+    if clusters.max() + 1 > STALLED * len(clusters) or share_inside(network, clusters) <= _TIGHT:
+        return None
+    return clusters, collapse(network, clusters)
 
 
 def move_clusters(partition: Partition) -> None:

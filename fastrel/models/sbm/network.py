@@ -5,7 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from fastrel.models.sbm.jit import inlined, kernel
+from fastrel.graph.counting import count_ends
+from fastrel.models.sbm.jit import inlined, kernel, prefetch
+
+WORK_PER_CALL = 10_000_000  # arcs and the like, so that Python sees Ctrl-C
+_CACHED_NODES = 1 << 17  # about as many as have their labels and totals in a core's own cache
+_ARCS_AHEAD = 48
 
 
 class Network(NamedTuple):
@@ -17,7 +22,7 @@ class Network(NamedTuple):
 
     starts: np.ndarray
     ends: np.ndarray
-    counts: np.ndarray  # the links that each arc stands for
+    counts: np.ndarray  # the links that each arc stands for; empty if that is always one
     moments: np.ndarray  # Σz + iΣz² over their real weights z; empty without real weights
     loops: np.ndarray  # the links inside each node
     loop_moments: np.ndarray
@@ -58,34 +63,80 @@ def from_links(
     moments: np.ndarray | None = None,
 ) -> Network:
     """From M×2 distinct positions without loops. `counts` are positive, and 1 by default."""
-    shift = int(directed)
-    sources, targets = links[:, 0].astype(np.int32), links[:, 1].astype(np.int32)
-    rows = np.arange(1, len(links) + 1, dtype=np.min_scalar_type(len(links)))
-    shape = n_nodes, n_nodes << shift
-    outgoing = sp.csr_array((rows, (sources, targets << shift)), shape)
-    arcs = outgoing + sp.csr_array((rows, (targets, sources << shift | shift)), shape)
-    degrees = np.column_stack([np.bincount(ends, counts, n_nodes) for ends in (sources, targets)]).astype(
-        np.int64
-    )
+    shift, links = int(directed), _read_only(links, np.int64)
+    n_arcs = count_ends(links, n_nodes)
+    degrees = n_arcs if counts is None else count_ends(links, n_nodes, counts)
     if not directed:
         degrees = np.column_stack([degrees[:, 0] + degrees[:, 1], np.zeros(n_nodes, np.int64)])
+    starts = np.r_[0, (n_arcs[:, 0] + n_arcs[:, 1]).cumsum()]
+    network = _of_single_nodes(starts, np.empty(starts[-1], np.uint32), degrees, shift)
+    counts = network.counts if counts is None else counts.astype(np.int64)
+    moments = network.moments if moments is None else moments
+    network = network._replace(
+        counts=np.empty(2 * len(counts), np.int64), moments=np.empty(2 * len(moments), np.complex128)
+    )
+    free = starts[:-1].copy()
+    for start in range(0, len(links), WORK_PER_CALL):
+        rows = slice(start, start + WORK_PER_CALL)
+        _add_links(network, free, links[rows], counts[rows], moments[rows])
+    return network
+
+
+def from_adjacency(adjacency: sp.sparray) -> Network:
+    """From a symmetric matrix, in which any entry but zero is one link. It shares the indices if it can."""
+    matrix = sp.csr_array(adjacency)
+    if not (matrix.has_canonical_format and matrix.data.all()) or matrix.diagonal().any():
+        return from_links(matrix.shape[0], np.column_stack(sp.triu(matrix, 1, format="csr").nonzero()))
+    degrees = np.column_stack([np.diff(matrix.indptr), np.zeros(matrix.shape[0], np.int64)])
+    ends = np.require(matrix.indices, np.int32, "CW").view(np.uint32)
+    return _of_single_nodes(matrix.indptr.astype(np.int64), ends, degrees, 0)
+
+
+def _of_single_nodes(starts: np.ndarray, ends: np.ndarray, degrees: np.ndarray, directed: int) -> Network:
+    n_nodes = len(degrees)
     # In-degrees and out-degrees are classes apart, so a directed node is in two.
-    classes = ranks((degrees[:, : 1 + shift] * 2 + np.arange(1 + shift)).ravel())
+    classes = ranks((degrees[:, : 1 + directed] * 2 + np.arange(1 + directed)).ravel())
     return Network(
-        starts=arcs.indptr.astype(np.int64),
-        ends=arcs.indices.astype(np.uint32),
-        counts=np.ones(arcs.nnz, np.int64) if counts is None else counts.astype(np.int64)[arcs.data - 1],
-        moments=np.zeros(0, np.complex128) if moments is None else moments[arcs.data - 1],
+        starts=starts,
+        ends=ends,
+        counts=np.zeros(0, np.int64),
+        moments=np.zeros(0, np.complex128),
         loops=np.zeros(n_nodes, np.int64),
         loop_moments=np.zeros(n_nodes, np.complex128),
         sizes=np.ones(n_nodes, np.int64),
         degrees=degrees,
-        class_starts=np.arange(n_nodes + 1) << shift,
+        class_starts=np.arange(n_nodes + 1) << directed,
         classes=classes,
         class_counts=np.ones(len(classes), np.int64),
         n_classes=int(classes.max()) + 1,
-        directed=shift,
+        directed=directed,
     )
+
+
+def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
+    """As a graph's own arrays are. Numba would compile a loop anew for a writable one."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _add_links(
+    network: Network, free: np.ndarray, links: np.ndarray, counts: np.ndarray, moments: np.ndarray
+) -> None:
+    """Write each link's two arcs where its ends' lists have their next `free` place."""
+    directed, last = network.directed, len(links) - 1
+    for row in range(len(links)):
+        prefetch(free, links[min(row + _ARCS_AHEAD, last), 1])
+        prefetch(network.ends, free[links[min(row + _ARCS_AHEAD // 2, last), 1]])
+        for incoming in range(2):
+            node = links[row, incoming]
+            arc, free[node] = free[node], free[node] + 1
+            network.ends[arc] = links[row, 1 - incoming] << directed | incoming & directed
+            if len(counts):
+                network.counts[arc] = counts[row]
+            if len(moments):
+                network.moments[arc] = moments[row]
 
 
 def as_single_nodes(blocks: Network) -> Network:
@@ -99,6 +150,14 @@ def as_single_nodes(blocks: Network) -> Network:
         class_counts=blocks.class_counts[:0],
         n_classes=0,
     )
+
+
+def runs_of_nodes(network: Network) -> list[slice]:
+    """Equal runs, short enough on average for one compiled call."""
+    n_runs = len(network.ends) // WORK_PER_CALL + 1
+    return [
+        slice(network.n_nodes * run // n_runs, network.n_nodes * (run + 1) // n_runs) for run in range(n_runs)
+    ]
 
 
 def per_group(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -134,7 +193,10 @@ def collapse(network: Network, labels: np.ndarray, n_groups: int | None = None) 
         class_counts=np.empty(n_entries, np.int64),
     )
     scratch = empty_sums(n_groups << network.directed), empty_sums(network.n_classes)
-    _collapse(network, labels, blocks, np.empty_like(labels), np.zeros(n_groups + 1, np.int64), *scratch)
+    members, stops = np.empty_like(labels), np.zeros(n_groups + 1, np.int64)
+    progress = 0, 0, 0, 0
+    while progress[0] < n_groups:
+        progress = _collapse(network, labels, blocks, members, stops, *scratch, *progress)
     arcs, entries = slice(blocks.starts[-1]), slice(blocks.class_starts[-1])
     return blocks._replace(
         ends=blocks.ends[arcs],
@@ -148,6 +210,37 @@ def collapse(network: Network, labels: np.ndarray, n_groups: int | None = None) 
 @inlined
 def neighbour(network: Network, arc: int) -> np.int64:
     return np.int64(network.ends[np.uint64(arc)]) >> network.directed
+
+
+@inlined
+def count_of(network: Network, arc: int) -> np.int64:
+    return network.counts[np.uint64(arc)] if len(network.counts) else np.int64(1)
+
+
+@inlined
+def look_ahead(network: Network, order: np.ndarray, position: int, labels: np.ndarray, sums: Sums) -> None:
+    """Fetch what `sum_links` will read for the nodes that come next in `order`, each step a stage sooner.
+
+    On a large graph every such read would wait for main memory, and one wait would follow the other.
+    """
+    if len(labels) <= _CACHED_NODES or position + 12 >= len(order):
+        return
+    prefetch(network.starts, order[position + 12])
+    start = network.starts[order[position + 7]]
+    for offset in range(0, _ARCS_AHEAD, 16):
+        prefetch(network.ends, start + offset)
+    for offset in range(0, _ARCS_AHEAD if len(network.counts) else 0, 8):
+        prefetch(network.counts, start + offset)
+    for arc in _first_arcs(network, order[position + 3]):
+        prefetch(labels, neighbour(network, arc))
+    if len(sums.counts) > _CACHED_NODES:
+        for arc in _first_arcs(network, order[position + 1]):
+            prefetch(sums.counts, labels[np.uint64(neighbour(network, arc))])
+
+
+@inlined
+def _first_arcs(network: Network, node: int) -> range:
+    return range(network.starts[node], min(network.starts[node + 1], network.starts[node] + 4 * _ARCS_AHEAD))
 
 
 @inlined
@@ -166,7 +259,7 @@ def sum_links(network: Network, node: int, labels: np.ndarray, links: Sums, n_po
     for arc in range(np.uint64(network.starts[node]), np.uint64(network.starts[node + 1])):
         end = np.int64(network.ends[arc])
         port = np.int64(labels[np.uint64(end >> directed)]) << directed | end & directed
-        n_ports = add_count(links, n_ports, port, network.counts[arc])
+        n_ports = add_count(links, n_ports, port, count_of(network, arc))
         if len(network.moments):
             links.moments[port] += network.moments[arc]
     return n_ports
@@ -189,35 +282,49 @@ def _collapse(
     stops: np.ndarray,
     links: Sums,
     classes: Sums,
-) -> None:
-    n_groups, n_arcs, n_entries = len(blocks.sizes), 0, 0
-    for at in range(len(labels)):  # a counting sort of the nodes by group
-        stops[labels[at] + 1] += 1
-    for group in range(n_groups):
-        stops[group + 1] += stops[group]
-    for at in range(len(labels)):
-        members[stops[labels[at]]] = at
-        stops[labels[at]] += 1
-    for group in range(n_groups):
-        n_ports = n_classes = np.int64(0)
-        for member in range(stops[group - 1] if group else 0, stops[group]):
+    first_group: int,
+    first_member: int,
+    n_ports: int,
+    n_classes: int,
+) -> tuple[int, int, int, int]:
+    """Work for a while, from where the last four arguments say. Returns them as they then stand."""
+    n_groups, work = len(blocks.sizes), 0
+    if first_member == 0:
+        for at in range(len(labels)):
+            group = labels[at]
+            stops[group + 1] += 1
+            blocks.loops[group] += network.loops[at]
+            blocks.sizes[group] += network.sizes[at]
+            blocks.degrees[group, 0] += network.degrees[at, 0]
+            blocks.degrees[group, 1] += network.degrees[at, 1]
+            if network.loop_moments[at]:
+                blocks.loop_moments[group] += network.loop_moments[at]
+        for group in range(n_groups):  # a counting sort of the nodes by group
+            stops[group + 1] += stops[group]
+        for at in range(len(labels)):
+            members[stops[labels[at]]] = at
+            stops[labels[at]] += 1
+    for group in range(first_group, n_groups):
+        n_arcs, n_entries = blocks.starts[group], blocks.class_starts[group]
+        for member in range(max(stops[group - 1] if group else 0, first_member), stops[group]):
+            if work > WORK_PER_CALL:
+                return group, member, n_ports, n_classes
+            look_ahead(network, members, member, labels, links)
+            _look_ahead_to_classes(network, members, member)
             node = np.int64(members[member])
+            work += network.starts[node + 1] - network.starts[node]
             n_ports = sum_links(network, node, labels, links, n_ports)
             for at in range(network.class_starts[node], network.class_starts[node + 1]):
                 n_classes = add_count(
                     classes, n_classes, np.int64(network.classes[at]), network.class_counts[at]
                 )
-            blocks.loops[group] += network.loops[node]
-            blocks.loop_moments[group] += network.loop_moments[node]
-            blocks.sizes[group] += network.sizes[node]
-            blocks.degrees[group, 0] += network.degrees[node, 0]
-            blocks.degrees[group, 1] += network.degrees[node, 1]
         arcs_inside = 0
         for at in range(n_ports):
             port = np.int64(links.keys[at])
             if port >> network.directed == group:
                 arcs_inside += links.counts[port]
-                blocks.loop_moments[group] += links.moments[port] * 0.5
+                if len(network.moments):
+                    blocks.loop_moments[group] += links.moments[port] * 0.5
                 continue
             blocks.ends[n_arcs], blocks.counts[n_arcs] = port, links.counts[port]
             if len(blocks.moments):
@@ -231,3 +338,13 @@ def _collapse(
         blocks.starts[group + 1], blocks.class_starts[group + 1] = n_arcs, n_entries
         clear(links, n_ports, network)
         clear(classes, n_classes, network)
+        n_ports = n_classes = 0
+    return n_groups, len(labels), 0, 0
+
+
+@inlined
+def _look_ahead_to_classes(network: Network, members: np.ndarray, member: int) -> None:
+    if len(members) > _CACHED_NODES and member + 8 < len(members):
+        prefetch(network.class_starts, members[member + 8])
+        prefetch(network.classes, network.class_starts[members[member + 4]])
+        prefetch(network.class_counts, network.class_starts[members[member + 4]])

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
+from fastrel.graph.counting import count_blocks, count_ends
 from fastrel.graph.values import dense_if_small
 from fastrel.models.links.products import from_blocks
 from fastrel.models.links.ranking import Proposer
@@ -47,9 +48,11 @@ def memberships(samples: np.ndarray) -> np.ndarray | sp.csr_array:
     return dense_if_small(visits)
 
 
-def count_blocks(links: np.ndarray, counts: np.ndarray, labels: np.ndarray, directed: bool) -> sp.csr_array:
+def block_totals(
+    links: np.ndarray, labels: np.ndarray, n_groups: int, directed: bool, counts: np.ndarray | None = None
+) -> sp.csr_array:
     """K×K: the links from each group to each. An undirected link counts in both directions."""
-    blocks = sp.csr_array((counts, (labels[links[:, 0]], labels[links[:, 1]])), (labels.max() + 1,) * 2)
+    blocks = count_blocks(links, labels, n_groups, counts)
     return blocks if directed else blocks + blocks.T
 
 
@@ -67,16 +70,15 @@ class LinkOdds:
         # Each group has a cell for either side of a bipartite graph.
         self.n_sides = 1 if sides is None else 2
         self.sides = np.zeros(len(labels), np.int8) if sides is None else sides
-        cells, n_cells = labels * self.n_sides + self.sides, (labels.max() + 1) * self.n_sides
-        blocks = count_blocks(links, np.ones(len(links)), cells, directed)
-        blocks.resize(n_cells, n_cells)
+        cells, n_cells = labels * self.n_sides + self.sides, (int(labels.max()) + 1) * self.n_sides
+        blocks = block_totals(links, cells, n_cells, directed)
         n_ends = 1 if directed else 2
         novel = (np.count_nonzero(blocks.data == 1) / n_ends + 1) / (len(links) + 2)
         self.blocks = dense_if_small(blocks * (1 - novel))
         self.sizes = np.maximum(np.bincount(cells, minlength=n_cells), 1)
 
         # A link more for each node is the posterior mean under a flat prior on θ.
-        degrees = np.stack([np.bincount(ends, minlength=len(labels)) for ends in links.T])
+        degrees = count_ends(links, len(labels)).T
         degrees = (degrees if directed else degrees + degrees[::-1]) + 1
         volumes = np.stack([np.bincount(cells, row, n_cells) for row in degrees])
         self.degrees = degrees if corrected else np.ones_like(degrees)

@@ -5,8 +5,8 @@ In a directed network each cut goes by the nodes' outgoing or by their incoming 
 
 import numpy as np
 
-from fastrel.models.sbm.jit import kernel
-from fastrel.models.sbm.network import Network
+from fastrel.models.sbm.jit import kernel, prefetch
+from fastrel.models.sbm.network import Network, count_of, runs_of_nodes
 
 _POWER_STEPS, _WALK_STEPS = 12, 20
 
@@ -23,7 +23,8 @@ class _Residual:
     def spread(self, values: np.ndarray) -> np.ndarray:
         """The sum over each node's links; if `weighed`, times their real weights."""
         sums = np.empty((self.network.n_nodes, self.n_sides))
-        _spread(self.network, values, sums, self.weighed)
+        for run in runs_of_nodes(self.network):
+            _spread(self.network, values, run.start, run.stop, sums, self.weighed)
         return sums.ravel()
 
     def group_mean(self, values: np.ndarray) -> np.ndarray:
@@ -82,13 +83,18 @@ def by_walks(network: Network, labels: np.ndarray, rng: np.random.Generator) -> 
 
 
 @kernel
-def _spread(network: Network, values: np.ndarray, sums: np.ndarray, weighed: bool) -> None:
-    directed = np.uint32(network.directed)
-    for node in range(len(sums)):
+def _spread(
+    network: Network, values: np.ndarray, start: int, stop: int, sums: np.ndarray, weighed: bool
+) -> None:
+    directed, last = np.uint32(network.directed), np.uint64(len(network.ends) - 1)
+    for node in range(start, stop):
         total, incoming = 0.0, 0.0
         for arc in range(np.uint64(network.starts[node]), np.uint64(network.starts[node + 1])):
+            prefetch(values, network.ends[min(arc + np.uint64(64), last)])
             end = network.ends[arc]
-            value = (network.moments[arc].real if weighed else network.counts[arc]) * values[end ^ directed]
+            value = (network.moments[arc].real if weighed else count_of(network, arc)) * values[
+                end ^ directed
+            ]
             total += value
             incoming += value if end & directed else 0.0
         sums[node, directed] = incoming

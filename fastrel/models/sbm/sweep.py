@@ -16,10 +16,18 @@ from fastrel.models.sbm.candidates import (
 )
 from fastrel.models.sbm.groups import N_GROUPS, Groups, Parents, joining_cost, last_member_cost, shift
 from fastrel.models.sbm.jit import inlined, kernel
-from fastrel.models.sbm.network import Network, Sums, clear, neighbour, sum_links
+from fastrel.models.sbm.network import (
+    WORK_PER_CALL,
+    Network,
+    Sums,
+    clear,
+    count_of,
+    look_ahead,
+    neighbour,
+    sum_links,
+)
 from fastrel.models.sbm.objective import POISSON, Objective
 
-_WORK_PER_CALL = 10_000_000  # arcs and blocks, so that Python sees Ctrl-C
 _NATS_PER_LINK = 4.0  # about what a neighbour's move can take from a node's margin
 
 
@@ -105,7 +113,7 @@ def sweep(
         n_classes = network.class_starts[node + 1] - network.class_starts[node]
         n_arcs = network.starts[node + 1] - network.starts[node]
         full = groups.pairs.room[0] < 4 * min(n_arcs, len(links.counts)) or groups.classes.room[0] < n_classes
-        if full or work > _WORK_PER_CALL:
+        if full or work > WORK_PER_CALL:
             return position, change, full
         home = np.int64(labels[node])
         first, stop, alone = walk.kin[home, 0], walk.kin[home, 1], groups.sizes[home] == network.sizes[node]
@@ -113,6 +121,7 @@ def sweep(
             margins[node] = np.inf
             continue
 
+        look_ahead(network, walk.order, position, labels, links)
         n_ports = sum_links(network, node, labels, links, np.int64(0))
         n_listed = _shortlist(objective, network, groups, walk, rule, links, n_ports, node, shortlist)
         length = include(shortlist, n_listed, home)
@@ -153,6 +162,6 @@ def sweep(
             for arc in range(network.starts[node], network.starts[node + (not rule.merging)]):
                 other = np.uint64(neighbour(network, arc))
                 if labels[other] != best:
-                    margins[other] -= _NATS_PER_LINK * network.counts[arc]
+                    margins[other] -= _NATS_PER_LINK * count_of(network, arc)
         clear(links, n_ports, network)
     return len(walk.order), change, False

@@ -1,0 +1,39 @@
+"""The network that the sweeps read, whatever the size of the steps that build it."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from fastrel import Graph
+from fastrel.models.sbm import network as module
+from fastrel.models.sbm.clusters import share_inside
+from fastrel.models.sbm.network import collapse, from_adjacency, from_links
+
+
+def test_a_graph_too_large_for_one_call_collapses_to_its_block_counts():
+    rng = np.random.default_rng(0)
+    n_nodes = 2 * module._CACHED_NODES
+    graph = Graph(rng.integers(n_nodes, size=(module.WORK_PER_CALL * 6 // 10, 2)), nodes=range(n_nodes))
+    network, labels = from_links(n_nodes, graph.links), rng.choice([0, 1, 3], n_nodes).astype(np.uint32)
+    assert len(module.runs_of_nodes(network)) > 1
+    first, second = labels[graph.links.T]
+    expected = np.bincount(4 * first + second, minlength=16).reshape(4, 4)
+    expected += expected.T
+    blocks = collapse(network, labels)
+    between = sp.csr_array((blocks.counts, blocks.ends, blocks.starts), (4, 4)).toarray()
+    assert np.array_equal(between + np.diag(2 * blocks.loops), expected)
+    assert blocks.class_counts.sum() == n_nodes
+    shares = expected.diagonal() / np.maximum(expected.sum(axis=1), 1)
+    assert share_inside(network, labels) == pytest.approx(shares[labels].mean())
+
+
+@pytest.mark.parametrize("flaw", [None, "loop", "zero"])
+def test_an_adjacency_matrix_gives_the_network_of_its_links(flaw):
+    graph = Graph(np.random.default_rng(0).integers(30, size=(90, 2)), nodes=range(31))
+    matrix, links = graph.adjacency(np.int8), graph.links
+    if flaw == "loop":
+        matrix = matrix + sp.eye_array(31)
+    if flaw == "zero":
+        matrix[links[0], links[0, ::-1]], links = 0, links[1:]
+    for found, expected in zip(from_adjacency(matrix), from_links(31, links), strict=True):
+        assert np.array_equal(found, expected)
