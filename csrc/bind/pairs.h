@@ -36,6 +36,7 @@ inline void read_pairs(const Fields& fields, PairsArguments& arguments) {
   FASTREL_FIELD(totals);
   FASTREL_FIELD(part_sums);
   FASTREL_FIELD(fold_sums);
+  arguments.last_row = arguments.n_nodes;
 }
 
 inline void read_pairs_steps(const Fields& fields, PairsArguments& arguments) {
@@ -55,9 +56,20 @@ inline void read_pairs_gradient(const Fields& fields, PairsArguments& arguments)
   FASTREL_FIELD(prior_gradient);
 }
 
+inline void read_pairs_stage(const Fields& fields, PairsArguments& arguments) {
+  read_pairs_steps(fields, arguments);
+  FASTREL_FIELD(stage);
+  FASTREL_FIELD(first_node);
+  FASTREL_FIELD(first_part);
+  FASTREL_FIELD(last_row);
+  FASTREL_FIELD(partner_starts);
+  FASTREL_FIELD(partners);
+}
+
 inline void bind_pairs(py::module_& module) {
   define_kernel(module, "pairs_steps", pairs_steps, read_pairs_steps);
   define_kernel(module, "pairs_gradient", pairs_gradient, read_pairs_gradient);
+  define_kernel(module, "pairs_stage", pairs_stage, read_pairs_stage);
 }
 
 }  // namespace fastrel

@@ -161,5 +161,6 @@ struct Threads {
 
 void pairs_steps(const PairsArguments& a) { PairsSchedule<VectorLanes, Threads>::steps(a); }
 void pairs_gradient(const PairsArguments& a) { PairsSchedule<VectorLanes, Threads>::gradient(a); }
+void pairs_stage(const PairsArguments& a) { PairsSchedule<VectorLanes, Threads>::stage(a); }
 
 }  // namespace fastrel

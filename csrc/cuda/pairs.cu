@@ -109,5 +109,6 @@ struct Warps {
 
 void pairs_steps(const PairsArguments& a) { PairsSchedule<WarpLanes, Warps>::steps(a); }
 void pairs_gradient(const PairsArguments& a) { PairsSchedule<WarpLanes, Warps>::gradient(a); }
+void pairs_stage(const PairsArguments& a) { PairsSchedule<WarpLanes, Warps>::stage(a); }
 
 }  // namespace fastrel

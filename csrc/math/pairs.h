@@ -20,6 +20,7 @@ namespace fastrel {
 
 enum Likelihood { kDegreeCorrected, kAssortative, kFull };
 enum Stepper { kCoxIngersollRoss, kRiemannian, kLangevin };
+enum Stage { kListPartners, kVisitNodes, kFoldSums, kFinishStep };
 
 // The third word of a Philox counter. The others are the community, the node and the step.
 enum Purpose : uint32_t {
@@ -82,7 +83,16 @@ struct PairsArguments {
   float* strength_gradient;  // [2, R, W]  the log posterior's, and the non-links' pull against it
   float* prior_gradient;     // [2]
 
-  FASTREL_INLINE Parts parts() const { return {n_nodes, part_bits}; }
+  // Stages only, for a shard. The arrays by node hold the nodes from `first_node` on, and then the rows of
+  // some guests from other shards. The pool and the neighbours still give numbers in the whole graph.
+  int stage;
+  int32_t first_node;
+  int first_part;                 // A stage covers the rows from this part's first,
+  int64_t last_row;               // up to this one. In a whole step it is N.
+  const int64_t* partner_starts;  // [nodes + 1]  room for each node's partners
+  int32_t* partners;              // listed by their numbers; the caller puts their rows there for the visit
+
+  FASTREL_INLINE Parts parts() const { return {last_row, part_bits}; }
   FASTREL_INLINE int64_t n_folds() const { return divide_up(parts().count(), kFoldParts); }
   FASTREL_INLINE int n_strength_rows() const { return likelihood == kFull ? n_groups : 1; }
   FASTREL_INLINE int64_t part_size() const { return row(kSlopeRows + 2 * n_strength_rows()); }
@@ -100,5 +110,7 @@ struct PairsStep {
 
 void pairs_steps(const PairsArguments& arguments);
 void pairs_gradient(const PairsArguments& arguments);
+// One stage of one step; with no step, of the totals that come before the first.
+void pairs_stage(const PairsArguments& arguments);
 
 }  // namespace fastrel

@@ -60,7 +60,7 @@ class PartPass {
     int most = 0;
     for (int at = 0; at < n_nodes; ++at) {
       const int32_t node = first_node + at;
-      const Philox<uint32_t> random(a_.key, 0, uint32_t(node), kForNode, step_.number);
+      const Philox<uint32_t> random(a_.key, 0, uint32_t(a_.first_node + node), kForNode, step_.number);
       visits[at] = {Real{}, Real{}, Real{}, PartnerSample::of(a_, node, random.words[2]), 1.f, 0.f};
       if constexpr (Model::kHasCorrections) {
         visits[at].activity = exponential(a_.corrections[node]);
@@ -95,12 +95,13 @@ class PartPass {
     const Scratch<L> rows(memory_, a_.width, 0);
     each([&](const NodeView<L>& node, Visit& visit) {
       const float total = a_.n_groups * a_.alpha + float(visit.sample.links.size) + 1.f;
-      const MembershipStep<L> step{node, uint32_t(visit.sample.node), step_.number, step_.membership_size,
-                                   total};
+      const MembershipStep<L> step{node, uint32_t(a_.first_node + visit.sample.node), step_.number,
+                                   step_.membership_size, total};
       a_.stepper == kCoxIngersollRoss ? step.prepare_cox_ingersoll_ross(rows[kRows])
                                       : step.euler(a_.stepper == kRiemannian);
     });
-    if (a_.stepper == kCoxIngersollRoss) draw_cox_ingersoll_ross(a_, rows, first_node, n_nodes, step_.number);
+    if (a_.stepper == kCoxIngersollRoss)
+      draw_cox_ingersoll_ross(a_, rows, a_.first_node + first_node, n_nodes, step_.number);
     each([&](const NodeView<L>& node, Visit& visit) { write_memberships(node, visit.sample.node); });
   }
 
@@ -119,6 +120,11 @@ class PartPass {
       typename L::Index partner;
       Real weight;
       sample.list<L>(a_, slots.first + slot, partner, weight);
+      if (a_.partners) {
+        const auto at =
+            lesser(L::indices(slots.first + slot), typename L::Word{} + uint32_t(sample.count() - 1));
+        partner = L::gather(a_.partners + a_.partner_starts[sample.node], typename L::Index(at));
+      }
       const Real activity =
           Model::kHasCorrections ? exponential(L::gather(a_.corrections, partner)) : Real{} + 1.f;
       L::store(partners.nodes, slot, partner);

@@ -58,7 +58,8 @@ struct PartnerSample {
   FASTREL_LANES void list(const PairsArguments& a, int first, Index& partner, Real& weight) const {
     const Index index = Index(L::indices(first));
     const auto is_link = index < links.count, is_near = index < links.count + near.count;
-    partner = Index{} + node;
+    const int32_t self = a.first_node + node;
+    partner = Index{} + self;
     weight = Real{};
     if (first + L::kCount > links.count) {
       const Index far_at = far.pick<L>(index - links.count - near.count);
@@ -66,7 +67,7 @@ struct PartnerSample {
                        : far_at < stratum ? far_at
                                           : far_at + near.size;
       partner = index < count() ? L::gather(a.pool, lesser(at, Index{} + int32_t(a.n_nodes - 1))) : partner;
-      weight = partner == node ? Real{} : is_near ? Real{} + near.weight : Real{} + far.weight;
+      weight = partner == self ? Real{} : is_near ? Real{} + near.weight : Real{} + far.weight;
       weight = distance_to_neighbours<L>(partner) == 0u ? Real{} : weight;
     }
     if (first < links.count) {

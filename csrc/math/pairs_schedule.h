@@ -21,6 +21,32 @@ struct VisitParts {
   }
 };
 
+// Names the partners that a visit will draw, so that a shard can fetch them. Spare room gets the node itself.
+template <class L>
+struct ListParts {
+  PairsArguments a;
+
+  int64_t count() const { return a.parts().count() - a.first_part; }
+  int64_t n_scratch_floats() const { return L::kCount; }
+  FASTREL_LANES void operator()(int64_t task, float* scratch) const {
+    int32_t* const found = reinterpret_cast<int32_t*>(scratch);
+    const Span nodes = a.parts()[a.first_part + task];
+    for (int32_t node = int32_t(nodes.begin); node < nodes.end; ++node) {
+      const Philox<uint32_t> random(a.key, 0, uint32_t(a.first_node + node), kForNode, a.first_step);
+      const auto sample = PartnerSample::of(a, node, random.words[2]);
+      int32_t* const listed = a.partners + a.partner_starts[node];
+      const int room = int(a.partner_starts[node + 1] - a.partner_starts[node]);
+      for (int first = 0; first < room; first += L::kCount) {
+        typename L::Index partner;
+        typename L::Real weight;
+        sample.list<L>(a, first, partner, weight);
+        L::store(found, 0, partner);
+        L::for_each(0, lesser(int(L::kCount), room - first), [&](int at) { listed[first + at] = found[at]; });
+      }
+    }
+  }
+};
+
 // Copies the batch's new state over the old.
 template <class L>
 struct CommitParts {
@@ -158,7 +184,7 @@ struct FinishStep {
 // `Run` has `nodes(pass)` for the pass that needs scratch memory, and `tasks(pass)` for the others.
 template <class L, class Run>
 struct PairsSchedule {
-  static void pass(const PairsArguments& a, const PairsStep& step) {
+  static void visit(const PairsArguments& a, const PairsStep& step) {
     switch (a.likelihood) {
       case kDegreeCorrected:
         Run::nodes(VisitParts<L, DegreeCorrected>{a, step});
@@ -169,6 +195,10 @@ struct PairsSchedule {
       default:
         Run::nodes(VisitParts<L, Full>{a, step});
     }
+  }
+
+  static void pass(const PairsArguments& a, const PairsStep& step) {
+    visit(a, step);
     Run::tasks(FoldParts<L>{a, step.batch});
     Run::tasks(FinishStep<L>{a, step});
   }
@@ -176,6 +206,17 @@ struct PairsSchedule {
   static void prepare(PairsArguments a) {
     a.n_batches = 1;
     pass(a, {PairsStep::kTotals, 0, 0, 0, 0, nullptr});
+  }
+
+  // With one batch, a pass that starts at a later part is that part's batch.
+  static void stage(const PairsArguments& a) {
+    const PairsStep step = a.n_steps ? PairsStep{PairsStep::kMove, a.first_step,    a.first_part,
+                                                 a.step_sizes[0],  a.step_sizes[1], a.trace}
+                                     : PairsStep{PairsStep::kTotals, 0, a.first_part, 0, 0, nullptr};
+    if (a.stage == kListPartners) Run::nodes(ListParts<L>{a});
+    if (a.stage == kVisitNodes) visit(a, step);
+    if (a.stage == kFoldSums) Run::tasks(FoldParts<L>{a, 0});
+    if (a.stage == kFinishStep) Run::tasks(FinishStep<L>{a, step});
   }
 
   static int batch_of(const PairsArguments& a, uint32_t step) {

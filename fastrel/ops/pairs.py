@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from fastrel._backends import backend_for
+from fastrel._backends import Backend, backend_for
 from fastrel._memory import free_gpu_bytes, require_memory
 
 LIKELIHOODS = ("degree-corrected", "assortative", "full")
 STEPPERS = ("cir", "sgrld", "sgld")
 TRACE_COLUMNS = ("log_likelihood", "expected_links", "purity", "correction_mean", "correction_spread")
-
-_FOLD_PARTS = 64
+FOLD_PARTS = 64
 _SCRATCH_ROWS = 3
 _MAX_GPU_GROUPS = 1984  # a warp's rows must fit the 64 KiB of shared memory that every card has
 
@@ -88,6 +87,7 @@ class PairKernel:
     """One chain's arrays on one device, and the kernel's two calls on them.
 
     `adjacency` is symmetric, without self loops, and has sorted indices. `key` selects the random stream.
+    The subclass for a shard has only some of its rows.
     """
 
     def __init__(
@@ -102,17 +102,13 @@ class PairKernel:
         self.model = model
         self.degrees = np.diff(adjacency.indptr)
         self.n_steps_taken = 0
-        if model.n_groups > _MAX_GPU_GROUPS and backend_for(device).device_type == "cuda":
-            if device != "auto":
-                raise ValueError(f"a GPU takes at most {_MAX_GPU_GROUPS:,} communities; use device='cpu'")
-            device = "cpu"
-        self._backend = backend_for(device)
+        self._backend = _backend_for(model, device)
         on_gpu = self._backend.device_type == "cuda"
         self._xp: Any = import_module("torch") if on_gpu else np
         self._device = ("cuda" if device == "auto" else device) if on_gpu else "cpu"
 
-        n_nodes, n_rows = len(self.degrees), model.n_strength_rows
-        width, part_bits = _layout(n_nodes, model, estimator, self._backend.family)
+        (n_held, n_nodes), n_rows = adjacency.shape, model.n_strength_rows
+        width, part_bits = layout(n_nodes, model, estimator, device)
         n_parts = -(-n_nodes >> part_bits)
         self.n_batches = min(n_parts, max(1, round(n_nodes / (estimator.batch_size or n_nodes))))
         self._sizes = asdict(model) | {
@@ -127,26 +123,27 @@ class PairKernel:
             "key": key,
         }
         shapes = {
-            "memberships": (n_nodes, width),
-            "corrections": (n_nodes,),
+            "memberships": (n_held, width),
+            "corrections": (n_held,),
             "strengths": (n_rows, width),
             "degree_prior": (2,),
-            "next_memberships": (n_nodes, width),
-            "next_corrections": (n_nodes,),
+            "next_memberships": (n_held, width),
+            "next_corrections": (n_held,),
             "factors": (n_rows, width),
             "totals": (2, width),
-            "part_sums": (n_parts, _SCRATCH_ROWS + 2 * n_rows, width),
-            "fold_sums": (-(-n_parts // _FOLD_PARTS), _SCRATCH_ROWS + 2 * n_rows, width),
+            "part_sums": (-(-n_held >> part_bits), _SCRATCH_ROWS + 2 * n_rows, width),
+            "fold_sums": (-(-n_parts // FOLD_PARTS), _SCRATCH_ROWS + 2 * n_rows, width),
         }
         # Beside these: the running sums, a gradient's rates, a copy on its way out, and the indices.
-        n_floats = sum(map(prod, shapes.values())) + (3 * width + 16) * n_nodes + adjacency.nnz
+        n_floats = sum(map(prod, shapes.values())) + (3 * width + 16) * n_held + adjacency.nnz
         advice = "use device='cpu'" if on_gpu else "lower n_groups, or raise batch_size"
         require_memory(4 * n_floats, "a chain", advice, free_gpu_bytes(self._device) if on_gpu else None)
         self._arrays = {name: self._zeros(*shape) for name, shape in shapes.items()}
         self._arrays["offsets"] = self._upload(adjacency.indptr, np.int64)
         self._arrays["neighbours"] = self._upload(adjacency.indices, np.int32)
         self._by_degree = self._upload(np.argsort(self.degrees, kind="stable"), np.int64)
-        self._sums = {"membership_sums": self._zeros(n_nodes, width), "activity_sums": self._zeros(n_nodes)}
+        self._sums = {"membership_sums": self._zeros(n_held, width), "activity_sums": self._zeros(n_held)}
+        self._has_sums = False
         self.load(state)
 
     def load(self, state: State) -> None:
@@ -163,6 +160,18 @@ class PairKernel:
     def state(self) -> State:
         return State(*map(self.read, State._fields))
 
+    def snapshot(self) -> dict[str, Any]:
+        """All that later calls depend on, for `restore`. Its arrays may change with the next call."""
+        arrays = {name: self._arrays[name] for name in State._fields} | (self._sums if self._has_sums else {})
+        views = {name: self._download(values, copy=False) for name, values in arrays.items()}
+        return {"arrays": views, "n_steps_taken": self.n_steps_taken}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Take up a snapshot of a kernel that was built as this one just was."""
+        for name, values in snapshot["arrays"].items():
+            self._unpadded((self._arrays | self._sums)[name])[...] = self._upload(values, np.float32)
+        self.n_steps_taken, self._has_sums = snapshot["n_steps_taken"], "activity_sums" in snapshot["arrays"]
+
     def steps(self, stepper: str, step_sizes: np.ndarray, *, add_to_sums: bool = False) -> np.ndarray:
         """Take a step for each row of sizes (for π, for the rest), and return the trace of each."""
         sizes = np.ascontiguousarray(step_sizes, dtype=np.float32).reshape(-1, 2)
@@ -171,6 +180,7 @@ class PairKernel:
         options = {"stepper": STEPPERS.index(stepper), "n_steps": len(sizes), "step_sizes": sizes}
         self._run("pairs_steps", trace=trace, **options, **sums)
         self.n_steps_taken += len(sizes)
+        self._has_sums |= add_to_sums
         return self._download(trace.reshape(-1)).reshape(trace.shape)
 
     def take_sums(self) -> tuple[np.ndarray, np.ndarray]:
@@ -178,6 +188,7 @@ class PairKernel:
         memberships, activities = map(self._download, self._sums.values())
         for sums in self._sums.values():
             sums[...] = 0
+        self._has_sums = False
         return memberships, activities
 
     def gradient(self) -> Gradient:
@@ -195,19 +206,18 @@ class PairKernel:
 
     def _run(self, kernel: str, **arguments: Any) -> None:
         first_step = self.n_steps_taken % 2**32
-        self._backend.run(
-            kernel, **self._sizes, **self._arrays, **self._strata(), first_step=first_step, **arguments
-        )
+        strata = self._strata(self._arrays["memberships"].argmax(1))
+        self._backend.run(kernel, **self._sizes, **self._arrays, **strata, first_step=first_step, **arguments)
 
-    def _strata(self) -> dict[str, Any]:
+    def _strata(self, labels: Any, held: slice = slice(None)) -> dict[str, Any]:
         """The nodes by leading community and then degree, so that an evenly spaced sample spans both."""
-        xp, labels = self._xp, self._arrays["memberships"].argmax(1)
+        xp = self._xp
         small = xp.asarray(
             labels, dtype=xp.int16 if self.model.n_groups < 2**15 else xp.int32
         )  # sorts by radix
         pool = self._by_degree[xp.argsort(small[self._by_degree], stable=True)]
         bounds = xp.searchsorted(labels[pool], xp.arange(self.model.n_groups + 1, device=self._device))
-        strata = xp.asarray(xp.stack([bounds[:-1], bounds[1:]], 1), dtype=xp.int32)[labels]
+        strata = xp.asarray(xp.stack([bounds[:-1], bounds[1:]], 1), dtype=xp.int32)[labels[held]]
         return {"pool": xp.asarray(pool, dtype=xp.int32), "strata": strata}
 
     def _zeros(self, *shape: int) -> Any:
@@ -221,16 +231,27 @@ class PairKernel:
     def _upload(self, values: np.ndarray, dtype: type) -> Any:
         return self._xp.asarray(np.require(values, dtype, ["C", "W"]), device=self._device)
 
-    def _download(self, values: Any) -> np.ndarray:
+    def _download(self, values: Any, *, copy: bool = True) -> np.ndarray:
         values = self._unpadded(values)
-        return values.copy() if self._xp is np else values.contiguous().cpu().numpy()
+        if self._xp is not np:
+            return values.contiguous().cpu().numpy()
+        return values.copy() if copy else values
 
     def _unpadded(self, values: Any) -> Any:
         return values[:, : self.model.n_groups] if values.ndim == 2 else values
 
 
-def _layout(n_nodes: int, model: Blockmodel, estimator: Estimator, family: str) -> tuple[int, int]:
-    """The padded width of a row, and the log2 of the nodes in a part, for a family of back ends."""
+def _backend_for(model: Blockmodel, device: str) -> Backend:
+    if model.n_groups <= _MAX_GPU_GROUPS or backend_for(device).device_type != "cuda":
+        return backend_for(device)
+    if device != "auto":
+        raise ValueError(f"a GPU takes at most {_MAX_GPU_GROUPS:,} communities; use device='cpu'")
+    return backend_for("cpu")
+
+
+def layout(n_nodes: int, model: Blockmodel, estimator: Estimator, device: str) -> tuple[int, int]:
+    """The padded width of a row, and the log2 of the nodes in a part."""
+    family = _backend_for(model, device).family
     lanes = 32 if family == "cuda" else 16
     # A GPU wants thousands of parts. A part's sums, K rows in the full model, should not outweigh its nodes.
     part_size = max(n_nodes // 8192, 2) if family == "cuda" else 64

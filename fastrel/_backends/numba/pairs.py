@@ -14,64 +14,128 @@ from fastrel._backends.numba.pairs_nodes import (
     SCALAR_ROW,
     SLOPE_ROWS,
     Arguments,
+    add_totals,
+    list_partners,
     visit_nodes,
 )
 from fastrel._backends.threads import map_threads, n_threads
 
+LIST_PARTNERS, VISIT_NODES, FOLD_SUMS, FINISH_STEP = range(4)
+_FOLD_PARTS = 64
+_NO_STEPPER = -1
+
 
 def pairs_gradient(**arguments: Any) -> None:
-    a = SimpleNamespace(**arguments)
-    _, sums = _visit(a, a.rates, -1, a.first_step, (0.0, 0.0), a.trace)
+    a = _prepared(arguments | {"stepper": _NO_STEPPER, "membership_sums": None})
+    batch = _batch_of(a, a.first_step)
+    _visit(a, batch, a.first_step, (0.0, 0.0))
+    _fold(a, batch)
+    sums = _summed(a, a.trace)
     a.strength_gradient[..., : a.n_groups] = _strength_gradient(a, sums)
     if a.likelihood == DEGREE_CORRECTED:
         a.prior_gradient[:] = _prior_gradient(a, sums)[:2]
 
 
 def pairs_steps(**arguments: Any) -> None:
-    a = SimpleNamespace(**arguments)
-    expected = np.zeros_like(a.memberships)
+    a = _prepared(arguments)
     for index, (for_memberships, size) in enumerate(a.step_sizes.tolist()):
         step = (a.first_step + index) % 2**32
-        nodes, sums = _visit(a, expected, a.stepper, step, (for_memberships, size), a.trace[index])
-        a.memberships[nodes], a.corrections[nodes] = a.next_memberships[nodes], a.next_corrections[nodes]
-        if a.membership_sums is not None:
-            a.membership_sums[nodes] += expected[nodes]
-            a.activity_sums[nodes] += np.exp(a.corrections[nodes])
-        _step_strengths(a.strengths, *_strength_gradient(a, sums), a.likelihood, a.n_links, a.key, step, size)
-        if a.likelihood == DEGREE_CORRECTED:
-            _step_prior(a, sums, step, size)
+        batch = _batch_of(a, step)
+        _visit(a, batch, step, (for_memberships, size))
+        _fold(a, batch)
+        _finish_step(a, step, size, a.trace[index])
+        for part in _parts(a)[batch]:
+            a.memberships[part], a.corrections[part] = a.next_memberships[part], a.next_corrections[part]
 
 
-def _visit(
-    a: SimpleNamespace,
-    rates: np.ndarray,
-    stepper: int,
-    step: int,
-    sizes: tuple[float, float],
-    trace: np.ndarray,
-) -> tuple[Any, np.ndarray]:
-    """One batch: its nodes, and its sums scaled up to the whole graph."""
-    activities = np.exp(a.corrections)
-    a.totals[:] = np.stack([activities, activities**2]) @ a.memberships
-    a.totals[1] = (a.totals[1] + 1e-30) / (a.totals[0] + 1e-30)
-    a.factors[:] = (np.exp if a.likelihood == DEGREE_CORRECTED else expit)(a.strengths)
-    arguments = Arguments(*(getattr(a, name) for name in Arguments._fields))
-    batch = random.philox(a.key, 0, 0, random.FOR_BATCH, step)[0] % a.n_batches
-    parts, part_sums = (
-        blocks(a.n_nodes, 1 << a.part_bits)[batch :: a.n_batches],
-        a.part_sums[batch :: a.n_batches],
-    )
-    part_sums[:] = 0
+def pairs_stage(**arguments: Any) -> None:
+    a = SimpleNamespace(**arguments)
+    batch = slice(a.first_part, None)
+    for_memberships, size = a.step_sizes[0].tolist() if a.n_steps else (0.0, 0.0)
+    if a.stage == LIST_PARTNERS:
+        list_partners(_for_nodes(a), a.first_part << a.part_bits, a.last_row, a.first_step)
+    elif a.stage == VISIT_NODES:
+        _visit(a, batch, a.first_step, (for_memberships, size)) if a.n_steps else _add_totals(a)
+    elif a.stage == FOLD_SUMS:
+        _fold(a, batch)
+    else:
+        _finish_step(a, a.first_step, size, a.trace[0]) if a.n_steps else _refresh(a)
+
+
+def _prepared(arguments: dict[str, Any]) -> SimpleNamespace:
+    """For whole steps, with the totals and factors of the present state."""
+    unlisted = {"partner_starts": np.zeros(0, np.int64), "partners": np.zeros(0, np.int32)}
+    a = SimpleNamespace(**arguments, **unlisted, first_node=0, last_row=arguments["n_nodes"])
+    _add_totals(a)
+    _fold(a, slice(None))
+    _refresh(a)
+    return a
+
+
+def _for_nodes(a: SimpleNamespace) -> Arguments:
+    return Arguments(*(getattr(a, name) for name in Arguments._fields))
+
+
+def _parts(a: SimpleNamespace) -> list[slice]:
+    return blocks(a.last_row, 1 << a.part_bits)
+
+
+def _batch_of(a: SimpleNamespace, step: int) -> slice:
+    return slice(random.philox(a.key, 0, 0, random.FOR_BATCH, step)[0] % a.n_batches, None, a.n_batches)
+
+
+def _add_totals(a: SimpleNamespace) -> None:
+    a.part_sums[:] = 0
+    for part, sums in zip(_parts(a), a.part_sums, strict=True):
+        add_totals(a.memberships[part], a.corrections[part], sums)
+
+
+def _visit(a: SimpleNamespace, batch: slice, step: int, sizes: tuple[float, float]) -> None:
+    arguments, tasks = _for_nodes(a), list(zip(_parts(a)[batch], a.part_sums[batch], strict=False))
 
     def visit(share: int) -> None:
-        for part, sums in zip(parts[share::n_shares], part_sums[share::n_shares], strict=True):
-            visit_nodes(arguments, part.start, part.stop, sums, rates, stepper, step, sizes)
+        for part, sums in tasks[share::n_shares]:
+            sums[:] = 0
+            rows = a.rates[part] if a.stepper == _NO_STEPPER else np.zeros_like(a.memberships[part])
+            visit_nodes(arguments, part.start, part.stop, sums, rows, a.stepper, step, sizes)
+            if a.stepper != _NO_STEPPER:
+                add_totals(a.next_memberships[part], a.next_corrections[part], sums)
+            if a.membership_sums is not None:
+                a.membership_sums[part] += rows
+                a.activity_sums[part] += np.exp(a.next_corrections[part])
 
-    n_shares = min(n_threads(), len(parts))
+    n_shares = min(n_threads(), len(tasks))
     map_threads(visit, range(n_shares))
-    sums = part_sums.sum(axis=0, dtype=np.float64) * a.n_batches
+
+
+def _fold(a: SimpleNamespace, batch: slice) -> None:
+    """The totals are over all nodes. The rest is the batch's, scaled up to the whole graph."""
+    weights = np.zeros((len(a.part_sums), a.part_sums.shape[1], 1), np.float32)
+    weights[batch], weights[:, :SCALAR_ROW] = a.n_batches, 1
+    a.fold_sums[:] = 0
+    for offset in range(min(_FOLD_PARTS, len(weights))):  # in order, as a shard adds its parts to a fold
+        sums = a.part_sums[offset::_FOLD_PARTS] * weights[offset::_FOLD_PARTS]
+        a.fold_sums[: len(sums)] += sums
+
+
+def _summed(a: SimpleNamespace, trace: np.ndarray) -> np.ndarray:
+    sums = a.fold_sums.sum(axis=0, dtype=np.float64)
     trace[:] = *sums[SCALAR_ROW, :3], a.degree_prior[0], np.exp(a.degree_prior[1])
-    return np.r_[tuple(parts)] if a.n_batches > 1 else slice(None), sums
+    return sums
+
+
+def _refresh(a: SimpleNamespace) -> None:
+    totals, squares = a.fold_sums[:, :SCALAR_ROW].sum(axis=0, dtype=np.float64)
+    a.totals[:] = totals, (squares + 1e-30) / (totals + 1e-30)
+    a.factors[:] = (np.exp if a.likelihood == DEGREE_CORRECTED else expit)(a.strengths)
+
+
+def _finish_step(a: SimpleNamespace, step: int, size: float, trace: np.ndarray) -> None:
+    sums = _summed(a, trace)
+    _step_strengths(a.strengths, *_strength_gradient(a, sums), a.likelihood, a.n_links, a.key, step, size)
+    if a.likelihood == DEGREE_CORRECTED:
+        _step_prior(a, sums, step, size)
+    _refresh(a)
 
 
 def _strength_gradient(a: SimpleNamespace, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

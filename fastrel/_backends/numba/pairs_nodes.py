@@ -15,7 +15,8 @@ SCALAR_ROW, SLOPE_ROWS = 2, 3
 Arguments = namedtuple(
     "Arguments",
     "n_groups likelihood max_links n_non_links key alpha background offsets neighbours pool strata "
-    "memberships corrections degree_prior factors totals next_memberships next_corrections",
+    "memberships corrections degree_prior factors totals next_memberships next_corrections "
+    "first_node partner_starts partners",
 )
 
 
@@ -42,10 +43,30 @@ def sample_partners(a: Arguments, node: int, start: float) -> tuple[np.ndarray, 
                 while left > 1:
                     first += left // 2 if neighbours[first + left // 2] <= other else 0
                     left -= left // 2
-                if other == node or (left and neighbours[first] == other):
+                if other == a.first_node + node or (left and neighbours[first] == other):
                     weights[slot] = 0
             slot += 1
     return partners, weights, n_links
+
+
+@jit
+def list_partners(a: Arguments, first: int, last: int, step: int) -> None:
+    for node in range(first, last):
+        start = philox(a.key, 0, a.first_node + node, random.FOR_NODE, step)[2] / 2**32
+        partners = sample_partners(a, node, start)[0]
+        for slot in range(a.partner_starts[node + 1] - a.partner_starts[node]):
+            a.partners[a.partner_starts[node] + slot] = (
+                partners[slot] if slot < len(partners) else a.first_node + node
+            )
+
+
+@jit
+def add_totals(memberships: np.ndarray, corrections: np.ndarray, sums: np.ndarray) -> None:
+    for node in range(len(memberships)):
+        activity = math.exp(corrections[node])
+        for k in range(memberships.shape[1]):
+            sums[0, k] += activity * memberships[node, k]
+            sums[1, k] += activity * activity * memberships[node, k]
 
 
 @jit
@@ -75,6 +96,8 @@ def node_gradient(
         missed[k] = a.totals[0, k] - activity * own[k]
     link_bases = shift = gradient = curvature = np.float32(0)
     partners, weights, n_links = sample_partners(a, node, start)
+    if len(a.partners):
+        partners = a.partners[a.partner_starts[node] :][: len(partners)]
     for slot in range(len(partners)):
         partner, weight, side = a.memberships[partners[slot]], weights[slot], int(slot >= n_links)
         partner_activity = math.exp(a.corrections[partners[slot]])
@@ -133,22 +156,22 @@ def step_memberships(
 ) -> None:
     """Leaves the new φ in `counts`, and its expectation in `rates`."""
     total = a.n_groups * a.alpha + a.offsets[node + 1] - a.offsets[node] + 1
-    quarter = (a.n_groups + 63) // 64 * 16
+    quarter, number = (a.n_groups + 63) // 64 * 16, a.first_node + node
     for k in range(a.n_groups):
         phi, shape, rate = a.memberships[node, k] * total, a.alpha + counts[k], 1 + (rates[k] - 1) / total
         if stepper == CIR:
             x = max(rate * size, -1.0)
             decay = math.exp(-min(x, 30.0))
             scale, kept = size * ((1 - decay) / x if abs(x) > 1e-6 else 1.0), phi * decay
-            word = philox(a.key, k % quarter, node, random.FOR_ARRIVAL, step)[k // quarter]
+            word = philox(a.key, k % quarter, number, random.FOR_ARRIVAL, step)[k // quarter]
             wait = -math.log(uniform(word)) - kept / scale
             counts[k] = (
-                scale * noncentral_gamma(shape, wait, a.key, k, node, step) if wait < 16 * shape else 0
+                scale * noncentral_gamma(shape, wait, a.key, k, number, step) if wait < 16 * shape else 0
             )
             rates[k] = kept + scale * shape
         else:
             drift = size * (shape - rate * phi)
-            noise = math.sqrt(2 * size) * normals(philox(a.key, k, node, random.FOR_MEMBERSHIP, step))[0]
+            noise = math.sqrt(2 * size) * normals(philox(a.key, k, number, random.FOR_MEMBERSHIP, step))[0]
             if stepper == RIEMANNIAN:
                 counts[k] = rates[k] = abs(phi + drift + math.sqrt(phi) * noise)
             else:
@@ -166,10 +189,10 @@ def visit_nodes(
     step: int,
     sizes: tuple[float, float],
 ) -> None:
-    """With a stepper, writes the next state, and its expected π to `rates_out`. With -1, the gradient."""
+    """With a stepper, writes the next state, and the part's expected π to `rates_out`; else the gradient."""
     precision = math.exp(-2 * a.degree_prior[1])
     for node in range(first, last):
-        words = philox(a.key, 0, node, random.FOR_NODE, step)
+        words = philox(a.key, 0, a.first_node + node, random.FOR_NODE, step)
         counts, rates, gradient, curvature = node_gradient(a, node, words[2] / 2**32, sums)
         correction = np.float64(a.corrections[node])
         if a.likelihood == DEGREE_CORRECTED:
@@ -186,4 +209,4 @@ def visit_nodes(
             total, expected = counts.sum(), max(rates.sum(), 1e-30)
         for k in range(a.n_groups):
             a.next_memberships[node, k] = counts[k] / total if total > 1e-30 else a.memberships[node, k]
-            rates_out[node, k] = rates[k] / expected
+            rates_out[node - first, k] = rates[k] / expected
