@@ -1,7 +1,7 @@
 """Running one chain: burn-in, then averaging."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,13 +25,27 @@ def run_chain(
     *,
     n_burn_in: int | None,
     report: Callable[[int], object] = lambda _: None,
+    keep: Callable[[Callable[[], dict[str, Any]]], object] = lambda _: None,
+    snapshot: dict[str, Any] | None = None,
 ) -> Chain:
-    """Average `n_sweeps` after the burn-in, which by default lasts while the likelihood rises."""
-    rows = []
+    """Average `n_sweeps` after the burn-in, which by default lasts while the likelihood rises.
+
+    Every few sweeps, `keep` is offered a way to take a snapshot. Given one, the chain uses it up: it goes
+    through the same decisions on the recorded trace, and then on from there.
+    """
+    rows: list[np.ndarray] = []
+    recorded, windows = [], []
+    if snapshot is not None:
+        sampler.restore(snapshot.pop("sampler"))
+        recorded, windows = snapshot.pop("rows"), [State(*window) for window in snapshot.pop("windows")]
 
     def advance(count: int, averaging: bool) -> None:
         for done in range(0, count, _SWEEPS_PER_CALL):
-            rows.append(sampler.advance(min(_SWEEPS_PER_CALL, count - done), averaging=averaging))
+            if recorded:
+                rows.append(recorded.pop(0))
+            else:
+                rows.append(sampler.advance(min(_SWEEPS_PER_CALL, count - done), averaging=averaging))
+                keep(lambda: {"sampler": sampler.snapshot(), "rows": rows, "windows": windows})
             report(len(rows[-1]))
 
     if n_burn_in is None:
@@ -42,10 +56,10 @@ def run_chain(
             n_burn_in += stride
     else:
         advance(n_burn_in, averaging=False)
-    windows = []
-    for window in np.array_split(np.arange(n_sweeps), min(n_windows, n_sweeps)):
+    for number, window in enumerate(np.array_split(np.arange(n_sweeps), min(n_windows, n_sweeps))):
         advance(len(window), averaging=True)
-        windows.append(sampler.take_average())
+        if number == len(windows):
+            windows.append(sampler.take_average())
     return Chain(windows, np.concatenate(rows), n_burn_in)
 
 

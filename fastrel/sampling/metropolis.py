@@ -1,6 +1,6 @@
 """Langevin proposals from exact gradients, with a Metropolis test: MALA, and its preconditioned form RLD."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_expit, log_softmax, softmax
@@ -57,6 +57,20 @@ class MetropolisSampler(Sampler):
 
     def state(self) -> State:
         return self._point.state
+
+    def snapshot(self) -> dict[str, Any]:
+        adapted = self._size, self._n_adapted
+        return super().snapshot() | {
+            "point": self._point,
+            "adapted": adapted,
+            "rng": self._rng.bit_generator.state,
+        }
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        super().restore(snapshot)
+        position, state, *rest = snapshot["point"]
+        self._point = Point(position, State(*state), *rest)
+        (self._size, self._n_adapted), self._rng.bit_generator.state = snapshot["adapted"], snapshot["rng"]
 
     def _step(self) -> float:
         here = self._point

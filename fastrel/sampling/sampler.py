@@ -1,5 +1,7 @@
 """What every inference method offers a chain."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import expit, logit
 
@@ -19,6 +21,15 @@ class Sampler:
 
     def state(self) -> State:
         raise NotImplementedError
+
+    def snapshot(self) -> dict[str, Any]:
+        """All that has changed since the start, in the form that a checkpoint takes."""
+        return {"kernel": self.kernel.snapshot(), "sums": self._sums}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Take up a snapshot of a sampler that was started as this one just was."""
+        self.kernel.restore(snapshot["kernel"])
+        self._sums = snapshot["sums"]
 
     def take_average(self) -> State:
         """The mean state since the last call. r is that of the mean e^r, which link probabilities follow."""

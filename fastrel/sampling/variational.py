@@ -1,5 +1,7 @@
 """Stochastic variational inference for the assortative model."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import digamma, expit, softmax
 
@@ -43,6 +45,13 @@ class VariationalSampler(Sampler):
         shapes, rates, links, non_links = self._factors
         phi = shapes / rates
         return self._with(phi / phi.sum(axis=1, keepdims=True), np.log(links / non_links))
+
+    def snapshot(self) -> dict[str, Any]:
+        return super().snapshot() | {"factors": self._factors}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        super().restore(snapshot)
+        self._factors = snapshot["factors"]
 
     def _with(self, memberships: np.ndarray, strengths: np.ndarray) -> State:
         return State(memberships, np.zeros(len(memberships)), strengths, np.zeros(2))
