@@ -21,7 +21,7 @@ READING: dict[str, dict[str, Any]] = {
     "features": {"metavar": "FILE", "help": "a table of node ids and their numeric features"},
     "directed": {"action": BooleanOptionalAction, "help": "default: only where the file declares so"},
     "bipartite": {"action": "store_true", "help": "keep the two columns' ids apart"},
-    "format": {"help": "table, xlsx, parquet, npz, mtx, gml, graphml, gexf, pajek or metis"},
+    "format": {"help": "table, xlsx, parquet, npy, npz, mtx, gml, graphml, gexf, pajek or metis"},
     "source": {"metavar": "COLUMN", "help": "the column of a link's first end, by name or by number from 0"},
     "target": {"metavar": "COLUMN", "help": "the column of its second end"},
     "weight": {"metavar": "COLUMN", "help": "the column or attribute of weights"},

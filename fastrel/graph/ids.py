@@ -1,7 +1,7 @@
 """Node ids of any hashable kind, and their positions in a list of nodes."""
 
 import operator
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain, repeat
 from numbers import Real
 from typing import Any
@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fastrel.graph.merge import BLOCK, run_starts
+
 _INT64 = np.iinfo(np.int64)
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def id_array(ids: Any) -> np.ndarray:
@@ -118,9 +121,43 @@ def factorize(*columns: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         span = max((int(column.max()) for column in filled), default=-1) - low + 1
         if span <= 4 * sum(map(len, filled)):
             return _factorize_compact(columns, low, span)
-        nodes = np.unique(np.concatenate([pd.unique(column) for column in filled])).astype(np.int64)
+        nodes = distinct(np.concatenate([distinct(column) for column in filled]))
+        return nodes.astype(np.int64, copy=False), _look_up(nodes, columns)
     index = NodeIndex(nodes)
     return nodes, [index.find(column) for column in columns]
+
+
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """As `np.unique`, whose hash table is many times slower than a sort."""
+    numbers = np.sort(numbers)
+    return numbers[run_starts(numbers)]
+
+
+def _look_up(nodes: np.ndarray, columns: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The positions of integers that are all among `nodes`.
+
+    Each hashes to one slot, so that many reads of a large table are under way at once, where probing would
+    wait for each. The few nodes that lost their slot to another are found by pandas.
+    """
+    bits = len(nodes).bit_length() + 2
+
+    def slots(ids: np.ndarray) -> np.ndarray:
+        mixed = ids.astype(np.uint64) * _GOLDEN
+        mixed ^= mixed >> np.uint64(32)  # or evenly spaced ids may crowd into few slots
+        return (mixed * _GOLDEN >> np.uint64(64 - bits)).view(np.int64)
+
+    table, own = np.zeros(1 << bits, np.int32), np.arange(len(nodes), dtype=np.int32)
+    table[slots(nodes)] = own
+    losers = own[table[slots(nodes)] != own]
+    index = pd.Index(nodes[losers])
+    found = [np.empty(len(column), np.int32) for column in columns]
+    for column, positions in zip(columns, found, strict=True):
+        for start in range(0, len(column), BLOCK):
+            ids, places = column[start : start + BLOCK], positions[start : start + BLOCK]
+            table.take(slots(ids), out=places, mode="clip")
+            missed = np.flatnonzero(nodes.take(places) != ids)
+            places[missed] = losers[index.get_indexer(ids[missed])]
+    return found
 
 
 def _factorize_compact(

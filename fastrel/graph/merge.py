@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_BLOCK = 1 << 15  # temporaries of this many rows stay in the cache
+BLOCK = 1 << 15  # temporaries of this many rows stay in the cache
 
 
 def merge_rows(
@@ -10,18 +10,23 @@ def merge_rows(
 ) -> tuple[np.ndarray, np.ndarray | None, int]:
     """The sorted links, their summed weights, and the number of self loops that were dropped."""
     bits = n_nodes.bit_length()
-    keys = _pack(sources, targets, bits, directed)
+    # The keys wait in the second half of the links' own memory, which is then filled from the front.
+    links = np.empty((len(sources), 2), dtype=np.int64)
+    spare, keys = links.reshape(2, -1)
+    _pack(sources, targets, bits, directed, keys)
     n_loops = len(keys) - int(np.count_nonzero(keys))
     if weights is None:
         keys.sort()
-        first = _run_starts(keys[n_loops:])
-        return _unpack(keys[n_loops:], first, bits), None, n_loops
+        _unpack(keys[n_loops:], run_starts(keys[n_loops:]), bits, links)
+        return links, None, n_loops
 
-    keys, ordered = _sort_together(keys, weights)
+    keys, ordered = _sort_together(keys, weights, spare)
     keys, ordered = keys[n_loops:], ordered[n_loops:]
-    first = _run_starts(keys)
-    links, totals = _unpack(keys, first, bits), _sum_runs(ordered, first)
-    if not directed and 0 < 2 * len(links) <= len(keys):
+    first = run_starts(keys)
+    _unpack(keys, first, bits, links)
+    del keys
+    totals = _sum_runs(ordered, first)
+    if not directed and 0 < 2 * len(links) <= len(first):
         forward, backward = (
             merge_rows(low[rows], high[rows], weights[rows], n_nodes, directed=True)
             for low, high, rows in (
@@ -36,47 +41,45 @@ def merge_rows(
     return links, totals, n_loops
 
 
-def _pack(sources: np.ndarray, targets: np.ndarray, bits: int, directed: bool) -> np.ndarray:
+def _pack(sources: np.ndarray, targets: np.ndarray, bits: int, directed: bool, keys: np.ndarray) -> None:
     """Each pair as one integer that sorts as the pair does. Self loops are 0, and so sort to the front."""
-    keys = np.empty(len(sources), dtype=np.int64)
-    for start in range(0, len(keys), _BLOCK):
-        rows = slice(start, start + _BLOCK)
+    for start in range(0, len(keys), BLOCK):
+        rows = slice(start, start + BLOCK)
         first, second = sources[rows], targets[rows]
         if not directed:
             first, second = np.minimum(first, second), np.maximum(first, second)
         keys[rows] = (first.astype(np.int64) << bits | second) * (first != second)
-    return keys
 
 
-def _unpack(keys: np.ndarray, kept: np.ndarray, bits: int) -> np.ndarray:
-    links = np.empty((np.count_nonzero(kept), 2), dtype=np.int64)
+def _unpack(keys: np.ndarray, kept: np.ndarray, bits: int, links: np.ndarray) -> None:
+    """Fill `links` and cut it to length, after which no view of it may be read."""
     row = 0
-    for start in range(0, len(keys), _BLOCK):
-        block = keys[start : start + _BLOCK][kept[start : start + _BLOCK]]
+    for start in range(0, len(keys), BLOCK):
+        block = keys[start : start + BLOCK][kept[start : start + BLOCK]]
         links[row : row + len(block), 0] = block >> bits
         links[row : row + len(block), 1] = block & (1 << bits) - 1
         row += len(block)
-    return links
+    links.resize((row, 2), refcheck=False)
 
 
-def _run_starts(keys: np.ndarray) -> np.ndarray:
+def run_starts(keys: np.ndarray) -> np.ndarray:
     first = np.ones(len(keys), dtype=bool)
     np.not_equal(keys[1:], keys[:-1], out=first[1:])
     return first
 
 
-def _sort_together(keys: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _sort_together(keys: np.ndarray, weights: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sorts each key with its row number in the low bits, which is several times faster than argsort."""
     row_bits = len(keys).bit_length()
     lost_bits = max(0, int(keys.max(initial=0)).bit_length() + row_bits - 63)
-    order = keys >> lost_bits
-    order <<= row_bits
-    order |= np.arange(len(keys), dtype=np.min_scalar_type(-len(keys) - 1))
+    for start in range(0, len(keys), BLOCK):
+        block = keys[start : start + BLOCK]
+        order[start : start + BLOCK] = block >> lost_bits << row_bits | np.arange(start, start + len(block))
     order.sort()
     order &= (1 << row_bits) - 1
     keys, weights = keys[order], weights[order]
     if lost_bits:  # only keys that agree in all other bits can be out of order
-        tied = keys[1:] ^ keys[:-1] < 1 << lost_bits
+        tied = np.bitwise_xor(keys[1:], keys[:-1], out=order[1:]) < 1 << lost_bits
         rows = np.flatnonzero(np.r_[tied, False] | np.r_[False, tied])
         order = rows[np.argsort(keys[rows], kind="stable")]
         keys[rows], weights[rows] = keys[order], weights[order]

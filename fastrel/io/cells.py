@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastrel.graph.counting import parts_of
 from fastrel.graph.ids import factorize, id_array
 
 _PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,999})$"
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?")
 _TRUTHS = ("false", "true")
+_CELLS_TO_DEAL, _HAND, _N_PILES = 1 << 22, 1 << 17, 64
 
 
 def _number_pattern(decimal: str, thousands: str) -> str:
@@ -25,6 +28,11 @@ _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
 
 def is_number(cell: str) -> bool:
     return bool(_ANY_NUMBER.match(cell))
+
+
+def is_unit(cell: str) -> bool:
+    """Whether a cell is spelled as one in a row of units is: in brackets, as a dash, or not at all."""
+    return bool(re.fullmatch(r"[-–—=_/]*|[\[(].*[\])]", cell))
 
 
 def is_value(cell: str) -> bool:
@@ -110,9 +118,12 @@ def compact_ids(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Ids as integers where that is quick to see and loses nothing, and else as text."""
     if not is_text(cells):
         try:  # pandas stores whole numbers as floats once a column has had a gap
-            return cells.cast(pa.string() if pa.types.is_boolean(cells.type) else pa.int64())
+            cells = cells.cast(pa.string() if pa.types.is_boolean(cells.type) else pa.int64())
         except pa.ArrowInvalid:
             return cells.cast(pa.string())
+        with suppress(pa.ArrowInvalid):
+            return cells if is_text(cells) else cells.cast(pa.int32())
+        return cells
     if not pc.all(pc.ascii_is_decimal(cells)).as_py():
         return cells
     lengths = pc.binary_length(cells)
@@ -130,9 +141,7 @@ def read_ids(*columns: list[pa.Array]) -> tuple[np.ndarray, list[np.ndarray]]:
     """
     if all(pa.types.is_integer(chunk.type) for column in columns for chunk in column):
         return factorize(*(np.concatenate([chunk.to_numpy() for chunk in column]) for column in columns))
-    chunks = [chunk.cast(pa.string()) for column in columns for chunk in column]
-    encoded = pa.chunked_array(chunks, pa.string()).dictionary_encode()
-    names = encoded.chunks[-1].dictionary
+    names, ends = _encode([chunk.cast(pa.string()) for column in columns for chunk in column])
     if pc.all(pc.match_substring_regex(names, _PLAIN_INTEGER)).as_py():
         nodes, (positions,) = factorize(id_array(map(int, names.to_pylist())))
     else:
@@ -140,8 +149,51 @@ def read_ids(*columns: list[pa.Array]) -> tuple[np.ndarray, list[np.ndarray]]:
         nodes = names.take(order).to_numpy(zero_copy_only=False)
         positions = np.empty(len(nodes), dtype=np.int32)
         positions[order.to_numpy()] = np.arange(len(nodes))
-    ends = np.concatenate([positions[chunk.indices.to_numpy()] for chunk in encoded.chunks])
+    for rows in parts_of(len(ends)):
+        ends[rows] = positions.take(ends[rows])
     return nodes, np.split(ends, np.cumsum([sum(map(len, column)) for column in columns[:-1]], dtype=int))
+
+
+def _encode(chunks: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:
+    """The distinct names, and each cell's place among them.
+
+    A hash table of millions of names waits for main memory at every cell. So many cells are first dealt
+    into piles that share no name, each of which gets a small table.
+    """
+    n_cells = sum(map(len, chunks))
+    if n_cells < _CELLS_TO_DEAL:
+        encoded = pa.chunked_array(chunks, pa.string()).dictionary_encode()
+        return encoded.chunks[-1].dictionary, np.concatenate([chunk.indices for chunk in encoded.chunks])
+    whole = pa.chunked_array(chunks)
+    dealt = [_deal(whole.slice(start, _HAND).combine_chunks()) for start in range(0, n_cells, _HAND)]
+    names, codes, n_names = [], np.empty(n_cells, np.int32), 0
+    for pile in range(_N_PILES):
+        parts = [(hand, slice(*cuts[pile : pile + 2])) for hand, (_, _, cuts) in enumerate(dealt)]
+        parts = [(hand, rows) for hand, rows in parts if rows.stop > rows.start]
+        encoded = pa.chunked_array(
+            [dealt[hand][0][rows] for hand, rows in parts], pa.string()
+        ).dictionary_encode()
+        for (hand, rows), chunk in zip(parts, encoded.chunks, strict=True):
+            codes[hand * _HAND :][rows] = chunk.indices.to_numpy() + n_names
+        if parts:
+            names.append(encoded.chunks[-1].dictionary)
+            n_names += len(names[-1])
+    for hand, (_, order, _) in enumerate(dealt):
+        own = codes[hand * _HAND :][:_HAND]
+        own[order] = own.copy()
+    return pa.concat_arrays(names), codes
+
+
+def _deal(cells: pa.Array) -> tuple[pa.Array, np.ndarray, list[int]]:
+    """The cells by pile, where each came from, and the piles' bounds. A few of its bytes choose a name's."""
+    offsets = np.frombuffer(cells.buffers()[1], np.int32)[cells.offset :][: len(cells) + 1]
+    text, lengths = np.frombuffer(cells.buffers()[2], np.uint8), np.diff(offsets)
+    piles = lengths.astype(np.uint8)
+    for back in (0, np.minimum(lengths - 1, 1), lengths >> 2, lengths >> 1, lengths - 1):
+        piles = piles * np.uint8(11) + text.take(offsets[1:] - 1 - back, mode="clip")
+    piles = piles % _N_PILES * (lengths > 0)
+    order = np.argsort(piles, kind="stable").astype(np.int32)
+    return cells.take(order), order, [0, *np.bincount(piles, minlength=_N_PILES).cumsum().tolist()]
 
 
 def typed_ids(names: Sequence[str]) -> np.ndarray:

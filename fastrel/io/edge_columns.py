@@ -25,6 +25,7 @@ def end_columns(table: Head, options: Options) -> tuple[int, int]:
             f"a link needs two ids, but the rows have one cell, as in {table.sample[0][0][:60]!r}"
         )
     if ends := columns.named_ends(names):
+        check_source(table, ends, "Pass source= and target=")
         return ends
     if is_matrix(table):
         raise ValueError(
@@ -46,6 +47,21 @@ def end_columns(table: Head, options: Options) -> tuple[int, int]:
             f"took {names[ends[0]]!r} and {names[ends[1]]!r} as the ends; source= and target= choose others"
         )
     return ends
+
+
+def check_source(table: Head, ends: tuple[int, int], advice: str) -> None:
+    """Refuse a "source" that may only say where a row came from, as in "drug, target, source"."""
+    names, (source, target) = column_names(table), ends
+    sources, targets = (set(sampled(table, end)) for end in ends)
+    if source < target or columns.simplify(names[source]) != "source" or not sources.isdisjoint(targets):
+        return
+    for column, name in enumerate(names[:target]):
+        is_taken = columns.is_row_number(name, first=True) or columns.named_weight([name], [0]) is not None
+        if not is_taken and column != type_column(table) and len(set(sampled(table, column))) > 1:
+            raise ValueError(
+                f"do the links run to {names[target]!r} from {name!r}, or from {names[source]!r}, which may "
+                f"only say where a row came from? {advice}"
+            )
 
 
 def has_rival(table: Head, ends: tuple[int, int]) -> bool:

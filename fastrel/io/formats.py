@@ -5,11 +5,11 @@ import zipfile
 
 from fastrel.io.source import Source
 
-FORMATS = ("table", "xlsx", "parquet", "npz", "mtx", "gml", "graphml", "gexf", "pajek", "metis")
+FORMATS = ("table", "xlsx", "parquet", "npy", "npz", "mtx", "gml", "graphml", "gexf", "pajek", "metis")
 
 _MAGIC = {
     rb"PAR1(?![\t -~])": "parquet",
-    rb"\x93NUMPY": "a NumPy .npy array",
+    rb"\x93NUMPY": "npy",
     rb"\x80[\x02-\x05]": "a Python pickle",
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook",
     rb"\x89HDF": "an HDF5 file",

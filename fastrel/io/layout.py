@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import Any
 
-from fastrel.io.cells import is_number
+from fastrel.io.cells import is_number, is_unit
 from fastrel.io.columns import surely_names_ends
 
 BLANKS = " "  # as a delimiter: any run of spaces and tabs
@@ -168,6 +168,8 @@ def _first_table_row(rows: list[Row], numeric: bool, is_header: IsHeader) -> int
     for number, row in enumerate(top[:-1]):
         below = rows[number + 1]
         if all(is_number(cell) for cell in row.cells if cell) or n_filled < 2:
+            break
+        if row.n_filled == n_filled == below.n_filled and all(map(is_unit, below.cells)):
             break
         words_above_words = numeric and not is_number(row.cells[0]) and not any(map(is_number, below.cells))
         remark = row.cells[0].startswith(("#", "%")) and row.n_filled > n_filled

@@ -13,7 +13,7 @@ from fastrel.graph import Graph
 from fastrel.graph.ids import counts_rows
 from fastrel.graph.values import checked_csr, checked_weights
 from fastrel.io import columns
-from fastrel.io.edge_columns import has_rival, is_matrix, likely_weight
+from fastrel.io.edge_columns import check_source, has_rival, is_matrix, likely_weight
 from fastrel.io.layout import SAMPLE_ROWS
 from fastrel.io.read import read_graph
 from fastrel.io.records import matrix_records
@@ -94,6 +94,8 @@ def _from_frame(frame: pd.DataFrame) -> Graph:
             raise ValueError(
                 f"which of {columns.list_names(names)} hold a link's ends? Name them source and target"
             )
+    else:
+        check_source(head, ends, "Pass the two columns of ids alone")
     weight = likely_weight(head, ends, "name it weight")
     links = frame.iloc[:, list(ends)]
     return Graph(links, weights=None if weight is None else frame.iloc[:, weight])

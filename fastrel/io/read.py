@@ -5,6 +5,7 @@ import os
 from fastrel._checks import check_choice, check_integer
 from fastrel.graph import Graph
 from fastrel.io import markup, numbered
+from fastrel.io.arrays import read_npy
 from fastrel.io.edge_table import read_edge_table
 from fastrel.io.feature_table import add_features
 from fastrel.io.formats import FORMATS, identify
@@ -12,6 +13,7 @@ from fastrel.io.records import Options
 from fastrel.io.source import Source, blame
 
 _READERS = {
+    "npy": read_npy,
     "npz": numbered.read_npz,
     "mtx": numbered.read_matrix_market,
     "metis": numbered.read_metis,
@@ -41,7 +43,7 @@ def read_graph(
     name_by: str | None = None,
     max_bytes: int | None = None,
 ) -> Graph:
-    """Read an edge table (text, xlsx, Parquet), GraphML, GEXF, GML, Pajek, METIS, Matrix Market or .npz.
+    """Read edges (text, xlsx, Parquet, .npy), GraphML, GEXF, GML, Pajek, METIS, Matrix Market or .npz.
 
     Ids are integers if every one is a plainly written integer, and strings otherwise. An option left at None
     is worked out from the file; where the file is ambiguous, the error names the option that settles it.
@@ -52,7 +54,7 @@ def read_graph(
     features : a table (text, xlsx, Parquet) with a column of node ids. Its numeric columns are the features.
     directed : by default, only where the file declares so.
     bipartite : keep the two columns' ids apart, as `(0, id)` and `(1, id)`.
-    format : "table", "xlsx", "parquet", "npz", "mtx", "gml", "graphml", "gexf", "pajek" or "metis".
+    format : "table", "xlsx", "parquet", "npy", "npz", "mtx", "gml", "graphml", "gexf", "pajek" or "metis".
     source, target : the columns of a link's ends, by name or by number from 0.
     weight : the column or attribute of weights, or False for none.
     header : whether the edge table's first row names its columns.

@@ -53,7 +53,7 @@ class TextTable(Head):
         self._quoted = first.startswith('"')
         self.names = None
         self.sample = [row.cells for row in layout.rows]
-        self.comments, self.unit = layout.comments, unit
+        self.comments, self.unit, self.delimiter = layout.comments, unit, layout.delimiter
         self.width = usual(map(len, self.sample[1:] or self.sample))
         self.numbers = Numbers(decimal, layout.delimiter)
         if layout.titles:
@@ -67,10 +67,14 @@ class TextTable(Head):
             if len(names) == self.width and is_header(names):
                 self.names = names
 
+    def skip_row(self) -> list[str]:
+        """Start the table under its first row, and return that row."""
+        self._first_line = self._layout.rows[-len(self.sample)].end_line
+        return self.sample.pop(0)
+
     def take_header(self, *, named: bool = True) -> None:
         """Start the table under its first row, and take that row's cells as the names if `named`."""
-        names = self.sample.pop(0)
-        self._first_line = self._layout.rows[0].end_line
+        names = self.skip_row()
         if not named:
             return
         # R quotes its header, and gives the column of row names no cell in it.

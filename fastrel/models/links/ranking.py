@@ -10,6 +10,7 @@ import numpy as np
 
 from fastrel._backends.threads import map_threads
 from fastrel._memory import require_memory
+from fastrel.graph.ids import distinct
 from fastrel.graph.splits import PairNumbers
 from fastrel.models.links.structure import Structure, link_matrix
 
@@ -76,7 +77,7 @@ class Search:
         while len(nodes) and k:
             best_new = np.full(n_nodes, -np.inf)
             for pairs in self._proposals(nodes, width):
-                new = _distinct(self.open_pairs.keys(pairs))
+                new = distinct(self.open_pairs.keys(pairs))
                 new = new[seen[np.searchsorted(seen, new)] != new]
                 seen = np.sort(np.r_[seen, new], kind="stable")
                 pairs = self.open_pairs.pairs(new)
@@ -107,7 +108,7 @@ class Search:
         turns[nodes] = np.arange(len(nodes))
         found = [(np.zeros((0, 2), np.int64), np.zeros(0))]
         for pairs in self._proposals(nodes, width):
-            pairs = self.open_pairs.pairs(_distinct(pairs[:, 0] * n_nodes + pairs[:, 1]))
+            pairs = self.open_pairs.pairs(distinct(pairs[:, 0] * n_nodes + pairs[:, 1]))
             scores = score(pairs)
             order = np.lexsort((-scores, turns[pairs[:, 0]]))
             asking = turns[pairs[order, 0]]
@@ -133,12 +134,6 @@ class Search:
 
 def _runs(values: np.ndarray, size: int) -> list[np.ndarray]:
     return [values[start : start + size] for start in range(0, len(values), size)]
-
-
-def _distinct(keys: np.ndarray) -> np.ndarray:
-    """As `np.unique`, whose hash table is many times slower than a sort."""
-    keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=-1) > 0]
 
 
 def _best(scores: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
