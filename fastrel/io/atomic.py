@@ -1,6 +1,7 @@
 """Output files that appear whole or not at all."""
 
 import errno
+import hashlib
 import os
 import secrets
 import shutil
@@ -31,19 +32,30 @@ def check_writable(path: Path) -> None:
     raise OSError(code, os.strerror(code), str(path))
 
 
-def write_atomically(path: Path, content: bytes | bytearray) -> None:
+def write_atomically(path: Path, *content: bytes | bytearray | memoryview) -> None:
     """Replace the file in one step, keeping its permissions and any symbolic link to it."""
     if _is_stream(path):
-        path.write_bytes(content)
+        with path.open("wb") as stream:
+            stream.writelines(content)
         return
     with _draft_beside(path) as draft:
         with draft.open("xb") as file:
             if path.exists():
                 shutil.copymode(path, draft)
-            file.write(content)
+            file.writelines(content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path.resolve())
+
+
+def remove_drafts(path: Path) -> None:
+    """Clear what was left by processes that were killed while they wrote to `path`."""
+    for draft in path.resolve().parent.glob(_draft_name(path, "*")):
+        draft.unlink(missing_ok=True)
+
+
+def _draft_name(path: Path, token: str) -> str:
+    return f".fastrel-{hashlib.sha256(os.fsencode(path.resolve().name)).hexdigest()[:12]}-{token}.part"
 
 
 def _is_stream(path: Path) -> bool:
@@ -53,7 +65,7 @@ def _is_stream(path: Path) -> bool:
 
 @contextmanager
 def _draft_beside(path: Path) -> Iterator[Path]:
-    draft = path.resolve().with_name(f".fastrel-{secrets.token_hex(6)}.part")
+    draft = path.resolve().with_name(_draft_name(path, secrets.token_hex(6)))
     with _ctrl_c_held():
         try:
             yield draft

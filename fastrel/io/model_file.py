@@ -28,13 +28,33 @@ _FOREIGN = {
 def write_model_file(path: Path, description: dict[str, Any], tensors: Tensors) -> None:
     head = {"version": VERSION, "sha256": _BLANK, "written_by": __version__}
     metadata = {_KEY: json.dumps(head | description, allow_nan=False, separators=(",", ":"))}
-    content = bytearray(safetensors.numpy.save(tensors, metadata))
-    at = content.index(_BLANK.encode())
-    content[at : at + len(_BLANK)] = hashlib.sha256(content).hexdigest().encode()
-    write_atomically(path, content)
+    header, *arrays = _laid_out(tensors, metadata)
+    digest = hashlib.sha256(header)
+    for array in arrays:
+        digest.update(array)
+    write_atomically(path, bytes(header).replace(_BLANK.encode(), digest.hexdigest().encode(), 1), *arrays)
 
 
-def read_model_file(path: Path) -> tuple[dict[str, Any], Tensors]:
+def _laid_out(tensors: Tensors, metadata: dict[str, str]) -> list[memoryview]:
+    """The file's pieces, with the arrays where they lie. `safetensors.numpy.save` would copy them twice."""
+    entries: dict[str, Any] = {"__metadata__": metadata}
+    arrays, size = [], 0
+    for name, array in sorted(tensors.items(), key=lambda item: (-item[1].itemsize, item[0])):  # so, aligned
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        entries[name] = {
+            "dtype": kind,
+            "shape": array.shape,
+            "data_offsets": [size, size := size + array.nbytes],
+        }
+        arrays.append(
+            np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
+        )
+    header = json.dumps(entries, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
+    return [memoryview(len(header).to_bytes(8, "little") + header), *arrays]
+
+
+def read_model_file(path: Path, noun: str = "model file") -> tuple[dict[str, Any], Tensors]:
     """The description and the arrays of a file that is whole, and of a version that this release knows."""
     with path.open("rb") as file:
         start = file.read(9)
@@ -42,9 +62,9 @@ def read_model_file(path: Path) -> tuple[dict[str, Any], Tensors]:
         if start[8:] != b"{" or not 1 < n_bytes <= _MOST_HEADER_BYTES:
             kind = next((name for magic, name in _FOREIGN.items() if start.startswith(magic)), None)
             cause = f": it is {kind}" if kind else ", or its start is damaged or cut short"
-            raise ValueError(f"{path} is not a fastrel model file{cause}")
+            raise ValueError(f"{path} is not a fastrel {noun}{cause}")
         header = start + file.read(n_bytes - 1)
-        description = _description(path, header[8:])
+        description = _description(path, header[8:], noun)
         require_memory(3 * path.stat().st_size, f"loading {path}", "use a larger machine")
         content = header + file.read()
     checksum = str(description.get("sha256"))
@@ -58,7 +78,7 @@ def read_model_file(path: Path) -> tuple[dict[str, Any], Tensors]:
         raise ValueError(f"{path} is damaged: its arrays cannot be read ({error})") from None
 
 
-def _description(path: Path, header: bytes) -> dict[str, Any]:
+def _description(path: Path, header: bytes, noun: str) -> dict[str, Any]:
     try:
         text = (json.loads(header).get("__metadata__") or {}).get(_KEY)
         description = None if text is None else json.loads(text)
@@ -66,7 +86,7 @@ def _description(path: Path, header: bytes) -> dict[str, Any]:
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         raise ValueError(f"{path} is damaged or cut short: its header cannot be read") from None
     if description is None:
-        raise ValueError(f"{path} is not a fastrel model file: it is another program's safetensors file")
+        raise ValueError(f"{path} is not a fastrel {noun}: it is another program's safetensors file")
     if type(version) is not int or version < 1:
         raise ValueError(f"{path} is damaged: its format version is {version!r}")
     if version > VERSION:
