@@ -69,6 +69,8 @@ def load(path: str | os.PathLike) -> Any:
     """
     path = Path(path).expanduser()
     description, tensors = read_model_file(path)
+    if "checkpoint" in description:
+        raise ValueError(f"{path} is a checkpoint, not a saved model: repeat the call that wrote it")
     try:
         graph = None if description["graph"] is None else _load_graph(description["graph"], Store(tensors))
         return Fitted().load(description["model"], "model", Store(tensors, graph))
@@ -105,6 +107,7 @@ def _dump_options(model: Any) -> dict[str, Any]:
     if name not in CLASSES or type(model) is not getattr(fastrel, name):
         raise TypeError(f"a {name} cannot be saved: a model file holds one of {', '.join(CLASSES)}")
     options = model.get_params(deep=False)
+    options.pop("checkpoint", None)  # a path on this machine
     for option, value in options.items():
         if option == "device":  # so that the file opens where there is no GPU
             options[option] = "cpu" if str(value) == "cpu" else "auto"

@@ -206,8 +206,11 @@ class PairKernel:
 
     def _run(self, kernel: str, **arguments: Any) -> None:
         first_step = self.n_steps_taken % 2**32
-        strata = self._strata(self._arrays["memberships"].argmax(1))
+        strata = self._strata(self._leading())
         self._backend.run(kernel, **self._sizes, **self._arrays, **strata, first_step=first_step, **arguments)
+
+    def _leading(self) -> Any:
+        return self._arrays["memberships"].argmax(1)
 
     def _strata(self, labels: Any, held: slice = slice(None)) -> dict[str, Any]:
         """The nodes by leading community and then degree, so that an evenly spaced sample spans both."""

@@ -18,6 +18,17 @@ class Chain(NamedTuple):
     n_burn_in: int
 
 
+class Stream(NamedTuple):
+    """One chain's random numbers."""
+
+    partition_seed: int
+    rng: np.random.Generator
+
+
+def chain_streams(seed: int, n_chains: int) -> list[Stream]:
+    return [Stream(int(rng.integers(2**31)), rng) for rng in np.random.default_rng(seed).spawn(n_chains)]
+
+
 def run_chain(
     sampler: Sampler,
     n_sweeps: int,

@@ -20,6 +20,8 @@ Kind = TypeVar("Kind", bound=GroupModel)
 
 def refitted(model: Kind, graph: Graph, **options: Any) -> Kind:
     """A clone fitted to `graph`, without the bar and the notices that the user has had already."""
+    if "checkpoint" in model.get_params():  # the file is for the fit to the whole graph
+        options["checkpoint"] = None
     with warnings.catch_warnings(action="ignore", category=Notice):
         return clone(model).set_params(progress=False, **options).fit(graph)
 

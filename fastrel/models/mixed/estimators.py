@@ -1,5 +1,6 @@
 """MMDCB and MMSB as scikit-learn estimators."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,21 @@ from sklearn.utils.validation import check_is_fitted
 from fastrel._checks import check_choice, check_integer
 from fastrel.graph import Graph
 from fastrel.io import stored
-from fastrel.models.base import GroupModel
 from fastrel.models.links.products import from_blocks
 from fastrel.models.links.ranking import Proposer
 from fastrel.models.links.structure import Structure
-from fastrel.models.mixed.links import expected_links, link_probabilities, matched, of_nodes
+from fastrel.models.mixed.links import expected_links, link_probabilities, links_to_expect, matched, of_nodes
 from fastrel.models.mixed.start import default_model, start_state, without_overlaps
+from fastrel.models.resuming import Resumable
 from fastrel.models.sbm import SBM
 from fastrel.models.sbm.communities import find_communities
 from fastrel.ops.pairs import TRACE_COLUMNS, Blockmodel, State
 from fastrel.sampling.alignment import aligned, reordered
-from fastrel.sampling.chain import Chain, run_chain
+from fastrel.sampling.chain import Chain, Stream, chain_streams, run_chain
 from fastrel.sampling.diagnostics import diagnose
 from fastrel.sampling.methods import METHODS
+from fastrel.sampling.progress import Progress
+from fastrel.sampling.sampler import Sampler
 
 # An exact gradient visits all N² pairs, thousands of times.
 _MAX_EXACT_NODES = 2000
@@ -31,7 +34,7 @@ _MAX_EXACT_NODES = 2000
 _MAX_WINDOWS, _WINDOW_CELLS = 10, 1 << 18
 
 
-class MixedMembership(GroupModel):
+class MixedMembership(Resumable):
     """What the mixed-membership models share. A subclass names its `_likelihood`."""
 
     _stored = stored.fields(
@@ -57,6 +60,7 @@ class MixedMembership(GroupModel):
         n_sweeps: int | None = None,
         n_chains: int = 1,
         batch_size: int | None = None,
+        checkpoint: str | os.PathLike | None = None,
         random_state: int | None = 0,
         device: str = "auto",
         n_threads: int | None = None,
@@ -69,6 +73,7 @@ class MixedMembership(GroupModel):
         self.n_sweeps = n_sweeps
         self.n_chains = n_chains
         self.batch_size = batch_size
+        self.checkpoint = checkpoint
 
     @property
     def _likelihood(self) -> str:
@@ -111,24 +116,26 @@ class MixedMembership(GroupModel):
 
     def _fit(self, graph: Graph) -> None:
         self._check_memory(graph, int(self.n_groups or 1))
-        adjacency = graph.adjacency()
-        rngs = np.random.default_rng(self._seed()).spawn(self.n_chains)
-        labels = self._partition(adjacency, self.n_groups, rngs[0])
-        model = default_model(self._likelihood, int(self.n_groups or labels.max() + 1), adjacency)
+        ranks, adjacency = self._ranks, graph.adjacency()
+        progress = Progress(self._open_checkpoint(graph), ranks)
+        streams = chain_streams(progress.seed, self.n_chains)
+        if progress.n_groups is None and self.n_groups is None:  # the first chain's partition decides
+            labels = self._partition(adjacency, None, streams[0].partition_seed)
+            progress.n_groups = ranks.gather(int(labels.max()) + 1)[0]
+            progress.labels = None if ranks.rank else labels
+        model = default_model(self._likelihood, progress.n_groups or int(self.n_groups or 1), adjacency)
         self._check_memory(graph, model.n_groups)
-        chains: list[Chain] = []
-        total = self.n_sweeps and int(self.n_sweeps) * len(rngs)
-        with self._progress(total=total, unit="sweep") as bar:
-            for rng in rngs:
-                if chains:  # Each chain has a start of its own, or their agreement would say little.
-                    labels = self._partition(adjacency, model.n_groups, rng)
-                chains.append(self._run_chain(adjacency, model, labels, rng, bar.update))
-        self._summarize(model, chains)
+        own = streams[ranks.rank :: ranks.size]
+        with self._progress(total=self.n_sweeps and int(self.n_sweeps) * len(own), unit="sweep") as bar:
+            for turn in range(-(-len(streams) // ranks.size)):
+                if len(progress.finished) == turn < len(own):
+                    progress.finish(self._run_chain(adjacency, model, own[turn], progress, bar.update))
+                progress.wait()
+        progress.save()
+        by_rank = ranks.gather(progress.finished)
+        self._summarize(model, [by_rank[at % ranks.size][at // ranks.size] for at in range(len(streams))])
 
-    def _partition(
-        self, adjacency: sp.csr_array, n_groups: int | None, rng: np.random.Generator
-    ) -> np.ndarray:
-        seed = int(rng.integers(2**31))
+    def _partition(self, adjacency: sp.csr_array, n_groups: int | None, seed: int) -> np.ndarray:
         if self._likelihood == "full":  # its groups may avoid each other
             blocks = SBM(n_groups, degree_corrected=False, random_state=seed, progress=False)
             return blocks.fit_predict(adjacency)
@@ -136,35 +143,50 @@ class MixedMembership(GroupModel):
         return labels if n_groups else without_overlaps(adjacency, labels)
 
     def _run_chain(
-        self,
-        adjacency: sp.csr_array,
-        model: Blockmodel,
-        labels: np.ndarray,
-        rng: np.random.Generator,
-        report: Any,
+        self, adjacency: sp.csr_array, model: Blockmodel, stream: Stream, progress: Progress, report: Any
     ) -> Chain:
+        if progress.labels is None:  # Each chain has a start of its own, or their agreement would say little.
+            progress.labels = self._partition(adjacency, model.n_groups, stream.partition_seed)
+        progress.keep()
         # With each group's nodes side by side, most of a node's partners are already in the cache.
-        order = np.argsort(labels, kind="stable")
+        order = np.argsort(progress.labels, kind="stable")
         adjacency = adjacency[order][:, order]
         adjacency.sort_indices()
-        method, start = METHODS[self.sampler], start_state(model, adjacency, labels[order])
-        sampler = method.start(adjacency, model, start, rng, self.batch_size, str(self.device))
-        n_burn_in, n_sweeps = None, method.default_sweeps(adjacency)
+        start = start_state(model, adjacency, progress.labels[order])
+        sampler = METHODS[self.sampler].start(
+            adjacency, model, start, stream.rng, self.batch_size, str(self.device)
+        )
+        del start
+        chain = self._sample(sampler, adjacency, progress, report)
+        del sampler
+        return self._in_graph_order(model, chain, order)
+
+    def _sample(self, sampler: Sampler, adjacency: sp.csr_array, progress: Progress, report: Any) -> Chain:
+        n_burn_in, n_sweeps = None, METHODS[self.sampler].default_sweeps(adjacency)
         if self.n_sweeps is not None:
             n_burn_in = int(self.n_sweeps) // 4
             n_sweeps = int(self.n_sweeps) - n_burn_in
-        n_windows = _n_windows(len(labels), model.n_groups)
-        chain = run_chain(sampler, n_sweeps, n_windows, n_burn_in=n_burn_in, report=report)
-        n_links = chain.trace[chain.n_burn_in :, TRACE_COLUMNS.index("expected_links")].mean(dtype=np.float64)
-        if not model.has_corrections:  # with no r to absorb a hub, single samples overshoot around it
-            n_links = min(n_links, self.graph_.n_edges)
+        n_windows = _n_windows(adjacency.shape[0], sampler.kernel.model.n_groups)
+        return run_chain(
+            sampler,
+            n_sweeps,
+            n_windows,
+            n_burn_in=n_burn_in,
+            report=report,
+            keep=progress.keep,
+            snapshot=progress.snapshot,
+        )
+
+    def _in_graph_order(self, model: Blockmodel, chain: Chain, order: np.ndarray) -> Chain:
+        """From a chain that ran on the nodes in `order`. Its means are calibrated on the way."""
         sides, back = self.graph_.sides, np.argsort(order)
+        n_links = links_to_expect(model, chain, self.graph_.n_edges)
         windows = matched(model, chain.windows, n_links, None if sides is None else sides[order])
         return chain._replace(windows=[of_nodes(window, back) for window in windows])
 
     def _summarize(self, model: Blockmodel, chains: list[Chain]) -> None:
         windows = aligned([window for chain in chains for window in chain.windows])
-        memberships = sum(window.memberships for window in windows)
+        memberships = sum((window.memberships for window in windows[1:]), windows[0].memberships)
         order = self._set_groups(np.argmax(memberships, axis=1), memberships)
         self._model, self._windows = model, [reordered(window, order) for window in windows]
         self.expected_links_ = float(
@@ -194,7 +216,8 @@ class MixedMembership(GroupModel):
     def _check_memory(self, graph: Graph, n_groups: int) -> None:
         rows = graph.n_nodes * (n_groups + 32.0)
         n_kept = int(self.n_chains) * _n_windows(graph.n_nodes, n_groups)
-        n_bytes = 4 * rows * (METHODS[self.sampler].n_arrays + 4 * n_kept) + 80 * graph.n_edges
+        n_arrays = METHODS[self.sampler].n_arrays + 2 * (self.checkpoint is not None)
+        n_bytes = 4 * rows * (n_arrays + 4 * n_kept) + 80 * graph.n_edges
         n_bytes += (24.0 + 16 * n_kept * (self._likelihood == "full")) * n_groups**2
         self._require_memory(n_bytes, "lower n_groups or n_chains")
 
@@ -233,6 +256,7 @@ class MMDCB(MixedMembership):
         stops rising.
     n_chains : chains to run, each from its own start, and average.
     batch_size : about how many nodes a step moves; by default, all.
+    checkpoint : a file that the fit is written to at intervals, and that the same call resumes from.
 
     Attributes
     ----------
@@ -283,6 +307,7 @@ class MMSB(MixedMembership):
         n_sweeps: int | None = None,
         n_chains: int = 1,
         batch_size: int | None = None,
+        checkpoint: str | os.PathLike | None = None,
         random_state: int | None = 0,
         device: str = "auto",
         n_threads: int | None = None,
@@ -294,6 +319,7 @@ class MMSB(MixedMembership):
             n_sweeps=n_sweeps,
             n_chains=n_chains,
             batch_size=batch_size,
+            checkpoint=checkpoint,
             random_state=random_state,
             device=device,
             n_threads=n_threads,

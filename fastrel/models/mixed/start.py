@@ -5,6 +5,8 @@ import scipy.sparse as sp
 from scipy.optimize import nnls
 from scipy.special import logit
 
+from fastrel._ranks import ALONE, Ranks
+from fastrel.graph.counting import links_to_groups
 from fastrel.models.base import one_hot
 from fastrel.ops.pairs import Blockmodel, State
 
@@ -12,6 +14,7 @@ from fastrel.ops.pairs import Blockmodel, State
 CONCENTRATION = 0.2
 # The share of the links that owe nothing to a community: fixed in the assortative model, else only a start.
 BACKGROUND_SHARE = 0.03
+_GRAIN = 2.0**-22  # whole numbers of these add up exactly, over any graph
 
 
 def default_model(likelihood: str, n_groups: int, adjacency: sp.csr_array) -> Blockmodel:
@@ -60,27 +63,41 @@ def without_overlaps(adjacency: sp.csr_array, labels: np.ndarray) -> np.ndarray:
     return labels
 
 
-def start_state(model: Blockmodel, adjacency: sp.csr_array, labels: np.ndarray) -> State:
-    """A state that explains the links about as well as the partition `labels` does."""
-    n_nodes, degrees = len(labels), np.diff(adjacency.indptr)
-    members = one_hot(labels, model.n_groups)
-    neighbours = adjacency @ members
-    blocks = (members.T @ neighbours).toarray()
-    corrections, degree_prior = np.zeros(n_nodes), np.zeros(2)
+def start_state(
+    model: Blockmodel, adjacency: sp.csr_array, labels: np.ndarray, first_node: int = 0, ranks: Ranks = ALONE
+) -> State:
+    """A state that explains the links about as well as the partition `labels` does.
+
+    Each of the `ranks` has the rows of `adjacency` from its `first_node` on, and gets those of the state.
+    Every sum over nodes is exact, so it does not matter who has which.
+    """
+    degrees, sizes = np.diff(adjacency.indptr), np.bincount(labels, minlength=model.n_groups)
+    members = one_hot(labels[first_node : first_node + len(degrees)], model.n_groups)
+    neighbours = links_to_groups(adjacency, labels, model.n_groups)
+    corrections, degree_prior = np.zeros(len(degrees)), np.zeros(2)
     if model.likelihood == "full":
-        sizes = np.bincount(labels, minlength=model.n_groups)
+        blocks = ranks.sum(members.T @ neighbours).toarray()
         densities = (blocks + model.strength_prior) / (np.outer(sizes, sizes) + 1 + model.strength_prior)
         return State(members.astype(np.float32).toarray(), corrections, logit(densities), degree_prior)
 
     # A link between two groups is put down to either end's joining the other's community.
     shares = neighbours + 0.5 * members
     shares = sp.diags_array(1 / shares.sum(axis=1)) @ shares
-    inside = blocks.sum(axis=1) + 1
+    ends = ranks.sum(members.T @ degrees)
     if model.has_corrections:
-        activities = (degrees + 0.5) * np.sqrt(BACKGROUND_SHARE / (degrees + 0.5).sum())
-        strengths = np.log(inside / (activities @ shares + 1e-9) ** 2).clip(0.1, 2 * model.strength_prior)
-        corrections = np.log(activities)
-        degree_prior = np.array([corrections.mean(), np.log(max(corrections.std(), 0.5))])
+        # A node's e^r is its degree + ½, times a scale. A community then has its own nodes' sum of it.
+        scale = np.sqrt(BACKGROUND_SHARE / (ends + 0.5 * sizes).sum())
+        strengths = np.log((ends + 1) / (scale * (ends + 0.5 * sizes) + 1e-9) ** 2).clip(
+            0.1, 2 * model.strength_prior
+        )
+        counts = ranks.sum(np.bincount(degrees, minlength=max(ranks.gather(degrees.max(initial=0))) + 1))
+        levels = np.log(scale * (np.arange(len(counts)) + 0.5))
+        mean = np.average(levels, weights=counts)
+        spread = np.sqrt(np.average((levels - mean) ** 2, weights=counts))
+        corrections, degree_prior = levels[degrees], np.array([mean, np.log(max(spread, 0.5))])
     else:
-        strengths = logit(np.minimum(inside / (shares.sum(axis=0) ** 2 + 2), 0.9))
+        totals = (
+            ranks.sum(np.bincount(shares.indices, np.rint(shares.data / _GRAIN), model.n_groups)) * _GRAIN
+        )
+        strengths = logit(np.minimum((ends + 1) / (totals**2 + 2), 0.9))
     return State(shares.astype(np.float32).toarray(), corrections, strengths[None], degree_prior)

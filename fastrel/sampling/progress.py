@@ -1,0 +1,52 @@
+"""How far a rank has got with its chains."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastrel._ranks import Ranks
+from fastrel.io.checkpoint import Checkpoint
+from fastrel.ops.pairs import State
+from fastrel.sampling.chain import Chain
+
+
+class Progress:
+    """Starts from what the checkpoint holds, and keeps the checkpoint up to date.
+
+    Ranks meet at each `keep`, so a rank's death is noticed within a few sweeps, and no rank waits in one
+    call for as long as a chain takes, which the process group's time limit would not allow.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, ranks: Ranks) -> None:
+        self._checkpoint, self._ranks, self.seed = checkpoint, ranks, checkpoint.seed
+        saved = checkpoint.resume() or {}
+        self.n_groups: int | None = saved.get("n_groups")
+        self.finished = [
+            Chain([State(*window) for window in windows], *rest)
+            for windows, *rest in saved.get("finished", [])
+        ]
+        # The next chain's starting partition and `run_chain`'s snapshot, if it has come so far.
+        self.labels: np.ndarray | None = saved.get("labels")
+        self.snapshot: dict[str, Any] | None = saved.get("snapshot")
+
+    def keep(self, snapshot: Callable[[], dict[str, Any]] | None = None) -> None:
+        """Offer the checkpoint the present state."""
+        self._ranks.gather(True)
+        self._checkpoint.keep(lambda: self._state(snapshot))
+
+    def wait(self) -> None:
+        """Join the other ranks' calls of `keep`, until all are waiting."""
+        while any(self._ranks.gather(False)):
+            self._checkpoint.keep(self._state)
+
+    def finish(self, chain: Chain) -> None:
+        self.finished.append(chain)
+        self.labels = self.snapshot = None
+
+    def save(self) -> None:
+        self._checkpoint.save(self._state)
+
+    def _state(self, snapshot: Callable[[], dict[str, Any]] | None = None) -> dict[str, Any]:
+        running = {"labels": self.labels, "snapshot": snapshot() if snapshot else self.snapshot}
+        return {"n_groups": self.n_groups, "finished": self.finished} | running
