@@ -24,7 +24,7 @@ _HOMES = {
     "write_table": "fastrel.io.results",
     "split_links": "fastrel.splits",
 }
-_SUBMODULES = ("datasets", "metrics", "nn", "ops", "plot")
+_SUBMODULES = ("datasets", "distributed", "metrics", "nn", "ops", "plot")
 
 __all__ = [*_HOMES, *_SUBMODULES]
 

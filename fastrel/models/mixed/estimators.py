@@ -192,7 +192,7 @@ class MixedMembership(Resumable):
         self.expected_links_ = float(
             np.mean([expected_links(model, window, self.graph_.sides) for window in windows])
         )
-        self.trace_ = _trace_frame(model, chains)
+        self.trace_ = trace_frame(model, chains)
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:
         strengths = self._mean("strengths")
@@ -230,7 +230,7 @@ def _n_windows(n_nodes: int, n_groups: int) -> int:
     return min(max(_WINDOW_CELLS // (n_nodes * n_groups), 1), _MAX_WINDOWS)
 
 
-def _trace_frame(model: Blockmodel, chains: list[Chain]) -> pd.DataFrame:
+def trace_frame(model: Blockmodel, chains: list[Chain]) -> pd.DataFrame:
     columns = [name for name in TRACE_COLUMNS if model.has_corrections or not name.startswith("correction")]
     frames = []
     for number, chain in enumerate(chains):

@@ -1,0 +1,76 @@
+"""Modularity moves on a graph whose rows are spread over the ranks. They do not depend on who has which."""
+
+import numpy as np
+
+from fastrel.distributed.group import GroupRanks
+from fastrel.distributed.guests import jit
+from fastrel.distributed.rows import Rows
+
+# A sweep has so many rounds, each for a random share of the nodes. Those move at the same time, unaware of
+# each other; if all did, neighbours would trade places for ever.
+_ROUNDS = 8
+_SETTLED = 0.002  # the share of the nodes that still move
+
+
+def volumes_of(rows: Rows, ranks: GroupRanks) -> np.ndarray:
+    """Every node's links, those inside it counting twice."""
+    own = np.diff(rows.own.indptr) if rows.own.dtype == bool else rows.own.sum(axis=1)
+    return np.concatenate(ranks.gather(own))
+
+
+def move_nodes(
+    rows: Rows,
+    labels: np.ndarray,
+    resolution: float,
+    n_sweeps: int,
+    rng: np.random.Generator,
+    ranks: GroupRanks,
+) -> None:
+    """Move each node to the cluster that gains most. Every rank has all the `labels`, and changes them alike."""
+    own, volumes = rows.own, volumes_of(rows, ranks)
+    totals = np.bincount(labels, volumes)  # whole numbers, so exact in any order
+    price, links = resolution / max(totals.sum(), 1), np.zeros(len(totals), np.int64)
+    for _ in range(n_sweeps):
+        rounds, n_moved = rng.integers(_ROUNDS, size=len(labels), dtype=np.uint8)[rows.held], 0
+        for number in range(_ROUNDS):
+            nodes = np.flatnonzero(rounds == number).astype(np.int32) + np.int32(rows.first)
+            best = labels[nodes]
+            for start in range(0, len(nodes), 1 << 16):  # so that Python sees Ctrl-C
+                run, matrix = slice(start, start + (1 << 16)), (own.indptr, own.indices, own.data)
+                _choose(*matrix, rows.first, nodes[run], labels, volumes, totals, price, links, best[run])
+            moving = best != labels[nodes]
+            nodes, best = np.concatenate(ranks.gather(np.stack([nodes[moving], best[moving]])), axis=1)
+            np.subtract.at(totals, labels[nodes], volumes[nodes].astype(float))
+            np.add.at(totals, best, volumes[nodes].astype(float))
+            labels[nodes] = best
+            n_moved += len(nodes)
+        if n_moved <= _SETTLED * len(labels):
+            return
+
+
+@jit
+def _choose(
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    counts: np.ndarray,
+    first: int,
+    nodes: np.ndarray,
+    labels: np.ndarray,
+    volumes: np.ndarray,
+    totals: np.ndarray,
+    price: float,
+    links: np.ndarray,
+    best: np.ndarray,
+) -> None:
+    """`links` is scratch, and all zeros between nodes."""
+    for at, node in enumerate(nodes):
+        run = slice(starts[node - first], starts[node - first + 1])
+        others, home, cost = neighbours[run], labels[node], price * volumes[node]
+        clusters = labels[others]
+        for other, cluster, count in zip(others, clusters, counts[run]):  # noqa: B905
+            links[cluster] += count * (other != node)
+        most = links[home] - cost * (totals[home] - volumes[node])
+        for cluster in clusters:
+            gain, links[cluster] = links[cluster] - cost * totals[cluster], 0
+            if gain > most and cluster != home and gain > 0:
+                best[at], most = cluster, gain

@@ -1,0 +1,123 @@
+"""The way out of a sharded fit: one rank's rows of the result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.base import clone
+
+from fastrel.distributed.group import GroupRanks
+from fastrel.distributed.rows import Rows, whole_matrix
+from fastrel.graph import Graph
+from fastrel.graph.counting import parts_of
+from fastrel.graph.ids import id_array
+from fastrel.models.mixed.estimators import MixedMembership, trace_frame
+from fastrel.models.mixed.links import links_to_expect, matched, of_nodes
+from fastrel.ops.pairs import Blockmodel, State
+from fastrel.sampling.alignment import aligned
+from fastrel.sampling.chain import Chain
+
+
+@dataclass(frozen=True)
+class Holding:
+    """A rank's nodes, and their rows of the adjacency matrix in the chain's order."""
+
+    rows: Rows
+    nodes: np.ndarray
+    positions: np.ndarray  # in the whole graph
+    bipartite: bool
+    graph: Graph | None  # the whole, if the rank was given it
+
+
+class Shard:
+    """One rank's rows of what a fitted model would hold. The communities have the same numbers on all ranks.
+
+    Attributes
+    ----------
+    nodes_ : the ids of this rank's nodes. Each node is on one rank.
+    labels_, memberships_, degree_corrections_ : a row for each of them.
+    n_groups_, strengths_, trace_ : the same on every rank. In an a-MMSB, r is zero and σ(q) is B's diagonal.
+    """
+
+    def __init__(
+        self, estimator: MixedMembership, model: Blockmodel, chain: Chain, holding: Holding, ranks: GroupRanks
+    ) -> None:
+        self._estimator, self._model, self._chain = clone(estimator), model, chain
+        self._holding, self._ranks = holding, ranks
+        self.nodes_, self.n_groups_, self.trace_ = holding.nodes, model.n_groups, trace_frame(model, [chain])
+        sides = np.array([side for side, _ in self.nodes_], np.int8) if holding.bipartite else None
+        n_links = links_to_expect(model, chain, holding.rows.nnz // 2)
+        windows = matched(model, chain.windows, n_links, sides, ranks)
+        if len(windows) > 1:  # Only a small graph has several, so a rank can hold them whole to match them.
+            positions = np.concatenate(ranks.gather(holding.positions))
+            whole = [of_nodes(window, np.argsort(positions)) for window in _joined(ranks.gather(windows))]
+            windows = [of_nodes(window, holding.positions) for window in aligned(whole)]
+        memberships = sum((window.memberships for window in windows[1:]), windows[0].memberships)
+        order = self._number_groups(memberships.argmax(axis=1))
+        self.memberships_ = np.empty(memberships.shape)
+        for rows in parts_of(len(memberships)):
+            part = memberships[rows][:, order].astype(np.float64)
+            np.divide(part, part.sum(axis=1)[:, None], out=self.memberships_[rows])
+        self.degree_corrections_ = np.mean([window.corrections for window in windows], 0, np.float64)
+        self.strengths_ = np.mean([window.strengths[0, order] for window in windows], 0, np.float64)
+
+    def to_frame(self) -> pd.DataFrame:
+        """This rank's rows of a model's `to_frame()`."""
+        confidences = self.memberships_[np.arange(len(self.labels_)), self.labels_]
+        frame = pd.DataFrame({"node": self.nodes_, "group": self.labels_, "confidence": confidences})
+        if self._holding.bipartite:
+            frame["node"], frame["side"] = (id_array(node[at] for node in self.nodes_) for at in (1, 0))
+        return frame
+
+    def gather(self) -> MixedMembership | None:
+        """An ordinary fitted model on the first rank, and None on the others. Every rank must call it."""
+        holding, ranks = self._holding, self._ranks
+        with ranks.together():
+            n_cells = holding.rows.shape[0] * self.n_groups_ * len(self._chain.windows)
+            n_bytes = 0 if ranks.rank else 24 * n_cells + 40 * holding.rows.nnz
+            ranks.require_memory(n_bytes, "gathering this model", "let each rank write its own rows")
+            order, windows = ranks.collect(holding.positions), _joined(ranks.collect(self._chain.windows))
+            graph = holding.graph or self._gather_graph(order)
+            if ranks.rank or graph is None:
+                return None
+            fitted = clone(self._estimator)
+            fitted.graph_, fitted.nodes_ = graph, graph.nodes
+            chain = fitted._in_graph_order(
+                self._model, self._chain._replace(windows=windows), np.concatenate(order)
+            )
+            fitted._summarize(self._model, [chain])
+            return fitted
+
+    def _gather_graph(self, positions: list[np.ndarray]) -> Graph | None:
+        nodes, adjacency = self._ranks.collect(self.nodes_), whole_matrix(self._holding.rows, self._ranks)
+        if adjacency is None:
+            return None
+        order = np.concatenate(positions)
+        sources, targets = (order[ends] for ends in sp.triu(adjacency).coords)
+        ids = np.concatenate(nodes)[np.argsort(order)]
+        return Graph.from_positions(ids, sources, targets, bipartite=self._holding.bipartite)
+
+    def _number_groups(self, labels: np.ndarray) -> np.ndarray:
+        """As a model does: by falling size, ties by their first node. Returns the old number of each."""
+        firsts = np.full(self.n_groups_, self._holding.rows.shape[0])
+        np.minimum.at(firsts, labels, self._holding.positions)
+        sizes = self._ranks.sum(np.bincount(labels, minlength=self.n_groups_))
+        order = np.lexsort((np.min(self._ranks.gather(firsts), axis=0), -sizes))
+        self.labels_ = np.argsort(order)[labels]
+        return order
+
+    def __repr__(self) -> str:
+        share = f"{len(self.nodes_):,} of {self._holding.rows.shape[0]:,} nodes"
+        return f"Shard(rank {self._ranks.rank} of {self._ranks.size}: {share}, {self.n_groups_} communities)"
+
+
+def _joined(by_rank: list[list[State]]) -> list[State]:
+    """Each window, with the rows of all the ranks."""
+    return [
+        pieces[0]._replace(
+            memberships=np.concatenate([piece.memberships for piece in pieces]),
+            corrections=np.concatenate([piece.corrections for piece in pieces]),
+        )
+        for pieces in zip(*by_rank, strict=True)
+    ]
