@@ -26,7 +26,7 @@ def move_nodes(
     rng: np.random.Generator,
     ranks: GroupRanks,
 ) -> None:
-    """Move each node to the cluster that gains most. Every rank has all the `labels`, and changes them alike."""
+    """Move each node to the cluster that gains most. Every rank changes all the `labels` alike."""
     own, volumes = rows.own, volumes_of(rows, ranks)
     totals = np.bincount(labels, volumes)  # whole numbers, so exact in any order
     price, links = resolution / max(totals.sum(), 1), np.zeros(len(totals), np.int64)

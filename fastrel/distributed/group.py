@@ -13,6 +13,9 @@ import torch.distributed as dist
 from fastrel._memory import require_memory
 from fastrel._ranks import Ranks, Value
 
+_CARD_ROOM = 496
+_CARD = np.dtype([("size", "<i8"), ("longest", "<i8"), ("text", f"V{_CARD_ROOM}")])
+
 
 class _Failure(NamedTuple):
     kind: type[Exception]
@@ -75,14 +78,22 @@ class GroupRanks(Ranks):
         self.gather(None)  # None allocates until all have looked.
 
     def _swap(self, values: list[Any]) -> list[Any]:
+        """A card goes first, with the message's size and the sender's longest. Short messages fit on it."""
         messages = [b"" if rank == self.rank else pickle.dumps(x, 5) for rank, x in enumerate(values)]
-        sizes, ones = [len(message) for message in messages], [1] * self.size
-        incoming = self._all_to_all(np.array(sizes), ones, ones)
-        outgoing = np.concatenate([np.frombuffer(message, np.uint8) for message in messages])
-        del messages
-        parts = np.split(self._all_to_all(outgoing, sizes, incoming.tolist()), incoming.cumsum()[:-1])
-        self.bytes_sent += sum(sizes) + 8 * (self.size - 1)
-        return [values[at] if at == self.rank else pickle.loads(part.data) for at, part in enumerate(parts)]
+        sizes = [len(message) for message in messages]
+        cards, each = np.zeros(self.size, _CARD), [_CARD.itemsize] * self.size
+        cards["size"], cards["longest"] = sizes, max(sizes)
+        cards["text"] = [message[:_CARD_ROOM] for message in messages]
+        cards = self._all_to_all(cards.view(np.uint8), each, each).view(_CARD)
+        self.bytes_sent += _CARD.itemsize * (self.size - 1)
+        texts = [text.tobytes() for text in cards["text"]]
+        if cards["longest"].max() > _CARD_ROOM:
+            outgoing = np.concatenate([np.frombuffer(message, np.uint8) for message in messages])
+            del messages
+            incoming = self._all_to_all(outgoing, sizes, cards["size"].tolist())
+            texts = [text.data for text in np.split(incoming, cards["size"].cumsum()[:-1])]
+            self.bytes_sent += sum(sizes)
+        return [values[rank] if rank == self.rank else pickle.loads(text) for rank, text in enumerate(texts)]
 
     def _all_to_all(self, values: np.ndarray, sent: list[int], received: list[int]) -> np.ndarray:
         source = torch.from_numpy(values).to(self._device)

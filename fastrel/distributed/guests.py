@@ -1,5 +1,6 @@
 """Fetching other ranks' rows. They travel and wait without their zeros, and are spread out only for use."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ def fetch(
     first, last = cuts[ranks.rank : ranks.rank + 2].tolist()
     wanted = np.zeros(-(-cuts[-1] // 32), np.uint32)
     _mark(partners, first, last, wanted)
-    asked = ranks.exchange([wanted[a // 32 : -(-b // 32)] for a, b in zip(cuts, cuts[1:], strict=False)])
+    asked = ranks.exchange([wanted[a // 32 : -(-b // 32)] for a, b in pairwise(cuts)])
     own, small = _without_zeros(rows), np.min_scalar_type(rows.shape[1])
 
     def answer(words: np.ndarray) -> tuple[np.ndarray, ...]:

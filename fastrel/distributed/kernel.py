@@ -1,5 +1,6 @@
 """The node-pair kernel on one rank's nodes."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -59,8 +60,7 @@ class ShardKernel(PairKernel):
         )
         firsts = np.arange(0, n_held, 1 << self._sizes["part_bits"])
         _, news = np.unique(self._starts[firsts] * self._sizes["width"] // n_floats, return_index=True)
-        bounds = [*firsts[news].tolist(), n_held]
-        return list(zip(bounds, bounds[1:], strict=False))
+        return list(pairwise([*firsts[news].tolist(), n_held]))
 
     def _run(self, kernel: str, **arguments: Any) -> None:
         own = self._on_host(self._leading()).astype(np.min_scalar_type(self.model.n_groups))

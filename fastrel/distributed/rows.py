@@ -56,7 +56,11 @@ def deal(batches: Iterable[Entries], cuts: np.ndarray, dtype: type, ranks: Group
         rows, columns, values = batch or received[0]
         owners = np.searchsorted(cuts[1:], rows, "right").astype(np.min_scalar_type(ranks.size))
         order, stops = np.argsort(owners, kind="stable"), np.bincount(owners, minlength=ranks.size).cumsum()
-        parts = (rows - cuts[owners]).astype(np.int32), columns.astype(np.int32), values.astype(dtype)
+        parts: Entries = (
+            (rows - cuts[owners]).astype(np.int32),
+            columns.astype(np.int32),
+            values.astype(dtype),
+        )
         received += ranks.exchange([tuple(x[at] for x in parts) for at in np.split(order, stops[:-1])])
     rows, columns, values = map(np.concatenate, zip(*received, strict=True))
     del received
@@ -66,5 +70,5 @@ def deal(batches: Iterable[Entries], cuts: np.ndarray, dtype: type, ranks: Group
 
 def whole_matrix(rows: Rows, ranks: GroupRanks) -> sp.csr_array | None:
     """On the first rank."""
-    parts = ranks.collect(rows.own)
-    return sp.vstack(parts, format="csr") if parts else None
+    shares = ranks.collect(rows.own)
+    return sp.vstack(shares, format="csr") if shares else None

@@ -46,13 +46,7 @@ class Shard:
         self._estimator, self._model, self._chain = clone(estimator), model, chain
         self._holding, self._ranks = holding, ranks
         self.nodes_, self.n_groups_, self.trace_ = holding.nodes, model.n_groups, trace_frame(model, [chain])
-        sides = np.array([side for side, _ in self.nodes_], np.int8) if holding.bipartite else None
-        n_links = links_to_expect(model, chain, holding.rows.nnz // 2)
-        windows = matched(model, chain.windows, n_links, sides, ranks)
-        if len(windows) > 1:  # Only a small graph has several, so a rank can hold them whole to match them.
-            positions = np.concatenate(ranks.gather(holding.positions))
-            whole = [of_nodes(window, np.argsort(positions)) for window in _joined(ranks.gather(windows))]
-            windows = [of_nodes(window, holding.positions) for window in aligned(whole)]
+        windows = self._calibrated()
         memberships = sum((window.memberships for window in windows[1:]), windows[0].memberships)
         order = self._number_groups(memberships.argmax(axis=1))
         self.memberships_ = np.empty(memberships.shape)
@@ -88,6 +82,20 @@ class Shard:
             )
             fitted._summarize(self._model, [chain])
             return fitted
+
+    def _calibrated(self) -> list[State]:
+        holding, ranks, windows = self._holding, self._ranks, self._chain.windows
+        sides = np.array([side for side, _ in self.nodes_], np.int8) if holding.bipartite else None
+        n_links = links_to_expect(self._model, self._chain, holding.rows.nnz // 2)
+        if len(windows) == 1:
+            return matched(self._model, windows, n_links, sides, ranks)
+        # Only a small graph has several windows, so each rank can hold them whole to match their communities.
+        sides = None if sides is None else np.concatenate(ranks.gather(sides))
+        whole = matched(self._model, _joined(ranks.gather(windows)), n_links, sides)
+        back = np.argsort(np.concatenate(ranks.gather(holding.positions)))
+        return [
+            of_nodes(window, holding.positions) for window in aligned([of_nodes(one, back) for one in whole])
+        ]
 
     def _gather_graph(self, positions: list[np.ndarray]) -> Graph | None:
         nodes, adjacency = self._ranks.collect(self.nodes_), whole_matrix(self._holding.rows, self._ranks)

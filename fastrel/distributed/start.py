@@ -5,6 +5,7 @@ The first rank partitions the clusters with the blockmodel, and then all move si
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +14,7 @@ from fastrel.distributed.clusters import move_nodes, volumes_of
 from fastrel.distributed.group import GroupRanks
 from fastrel.distributed.rows import Entries, Rows, deal, whole_matrix
 from fastrel.models.mixed.estimators import MixedMembership
-from fastrel.models.sbm.network import _of_single_nodes, collapse
+from fastrel.models.sbm.network import collapse, of_single_nodes
 from fastrel.models.sbm.network import ranks as numbered
 from fastrel.models.sbm.objective import make_objective
 from fastrel.models.sbm.partition import Problem
@@ -27,7 +28,7 @@ _STALLED = 0.9
 def partition(
     estimator: MixedMembership, rows: Rows, seed: int, is_whole: bool, ranks: GroupRanks
 ) -> np.ndarray:
-    """A group for each of this rank's rows. A graph that the ranks hold anyway, or a small one, gets its usual start."""
+    """A group for each of this rank's rows. A whole graph, or a small one, gets its usual start."""
     if not is_whole and rows.nnz > 2 * MOST_GATHERED:
         return _in_levels(rows, estimator.n_groups, np.random.default_rng(seed), ranks)[rows.held].copy()
     ranks.require_memory(
@@ -35,7 +36,7 @@ def partition(
         "the starting partition",
         "give each rank a part of the links",
     )
-    shares = [None] * ranks.size
+    shares: list = [None] * ranks.size
     if (adjacency := whole_matrix(rows, ranks)) is not None:
         labels = estimator._partition(adjacency.astype(np.int8), estimator.n_groups, seed)
         shares = np.split(labels.astype(np.int32), rows.cuts[1:-1])
@@ -44,17 +45,16 @@ def partition(
 
 def _in_levels(rows: Rows, n_groups: int | None, rng: np.random.Generator, ranks: GroupRanks) -> np.ndarray:
     level, resolution = rows, max(_RESOLUTION, n_groups or 0)
-    finest = labels = None
-    while level.nnz - level.shape[0] > 2 * MOST_GATHERED or labels is None:
+    finest = labels = np.arange(rows.shape[0], dtype=np.int32)
+    while level is rows or level.nnz - level.shape[0] > 2 * MOST_GATHERED:
         clusters = np.arange(level.shape[0], dtype=np.int32)
         move_nodes(level, clusters, resolution, 5, rng, ranks)
         clusters = numbered(clusters).astype(np.int32)
-        labels = clusters if labels is None else clusters[labels]
-        finest = labels if finest is None else finest
+        labels, finest = clusters[labels], clusters if level is rows else finest
         level = _contracted(level, clusters, ranks)
         resolution /= 2 if level.shape[0] > _STALLED * len(clusters) else 1
     blocks, degrees, seed = whole_matrix(level, ranks), volumes_of(rows, ranks), int(rng.integers(2**31))
-    groups = None if blocks is None else _partition_clusters(blocks, labels, degrees, n_groups, seed)
+    groups: Any = None if blocks is None else _partition_clusters(blocks, labels, degrees, n_groups, seed)
     labels = ranks.gather(groups)[0][labels]
     move_nodes(rows, labels, 1.0, 10, rng, ranks)
     labels = numbered(labels).astype(np.int32)
@@ -80,7 +80,7 @@ def _partition_clusters(
 ) -> np.ndarray:
     """A group for each cluster, by the description length of the whole graph."""
     degrees = np.column_stack([degrees, np.zeros(len(degrees), np.int64)])
-    nodes = _of_single_nodes(np.zeros(len(degrees) + 1, np.int64), np.zeros(0, np.uint32), degrees, 0)
+    nodes = of_single_nodes(np.zeros(len(degrees) + 1, np.int64), np.zeros(0, np.uint32), degrees, 0)
     objective = make_objective(nodes, assortative=True)._replace(n_arcs=int(degrees.sum()))
     inside = blocks.diagonal()
     between = blocks - sp.diags_array(inside, dtype=np.int64)

@@ -79,7 +79,7 @@ class Checkpoint:
         check_writable(path)
         settled = self._read(path)
         waiting = self._read(_waiting(path)) if self._ranks.size > 1 else None
-        stamp = max(self._ranks.gather(settled["stamp"] if settled else []))
+        stamp: list = max(self._ranks.gather(settled["stamp"] if settled else []))
         found = next((entry for entry in (settled, waiting) if entry and entry["stamp"] == stamp), None)
         if stamp and not found:
             raise ValueError(

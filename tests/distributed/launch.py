@@ -18,7 +18,7 @@ dist.destroy_process_group()
 
 
 def launch(function, n_ranks, folder, timeout=240):
-    """Call `function(folder)` on each rank. It is named as "module:name". Returns each one's status and output."""
+    """Call "module:function" with `folder` on each rank. Returns each one's exit status and output."""
     meeting = folder.with_name(f"{folder.name}-{os.urandom(4).hex()}")
     meeting.mkdir()
     loopback = "lo0" if sys.platform == "darwin" else "lo"
