@@ -41,4 +41,4 @@ def links_to_groups(adjacency: sp.csr_array, labels: np.ndarray, n_groups: int) 
     index = adjacency.indices.dtype
     parts = np.ones(n_nodes), labels.astype(index), np.arange(n_nodes + 1, dtype=index)
     members = sp.csr_array(parts, (n_nodes, n_groups))
-    return sp.vstack([adjacency[rows] @ members for rows in parts_of(n_nodes)], format="csr")
+    return sp.vstack([adjacency[rows] @ members for rows in parts_of(adjacency.shape[0])], format="csr")

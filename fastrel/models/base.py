@@ -186,6 +186,7 @@ class GroupModel(Model):
     memberships_ : N×K probabilities whose rows sum to 1; SciPy sparse where dense would be large.
     """
 
+    memberships_: Any
     _stored = stored.fields(
         n_groups_=stored.Count("K"), labels_=stored.Indices("N", "K"), memberships_=stored.Matrix("N K")
     )

@@ -76,10 +76,19 @@ def largest_entries(table: Any) -> sp.csr_array:
         return sp.csr_array(table)
     parts = np.array_split(table, table.size // 2**22 + 1)
     columns = np.concatenate(
-        [np.argpartition(-part, _ENTRIES_PER_ROW)[:, :_ENTRIES_PER_ROW] for part in parts]
+        [np.argpartition(-part, _ENTRIES_PER_ROW)[:, :_ENTRIES_PER_ROW].copy() for part in parts]
     )
     values, starts = np.take_along_axis(table, columns, axis=1), _ENTRIES_PER_ROW * np.arange(len(table) + 1)
     return sp.csr_array((values.ravel(), columns.ravel(), starts), table.shape).sorted_indices()
+
+
+def _heads_of_rows(table: sp.sparray) -> sp.csr_array:
+    """A sparse table's few largest entries in each row."""
+    table = sp.coo_array(table)
+    order = np.lexsort((-table.data, table.row))
+    rows = table.row[order]
+    kept = order[np.arange(len(rows)) - np.searchsorted(rows, rows) < _ENTRIES_PER_ROW]
+    return sp.csr_array((table.data[kept], (table.row[kept], table.col[kept])), table.shape)
 
 
 def from_blocks(
@@ -90,9 +99,8 @@ def from_blocks(
     right = sp.diags_array(weights, dtype=np.float64) @ memberships
     # A block is as promising as the best partner in it.
     peaks = right.max(axis=0).toarray().ravel() + 1e-30
-    promise = sp.csr_array(affinities) * peaks
-    rows = np.array_split(np.arange(len(peaks)), len(peaks) ** 2 // 2**22 + 1)
-    best = sp.vstack([largest_entries(promise[part].toarray()) for part in rows], format="csr")
+    promise = affinities * peaks if isinstance(affinities, np.ndarray) else sp.csr_array(affinities) * peaks
+    best = _heads_of_rows(promise) if sp.issparse(promise) else largest_entries(promise)
     return [Products(memberships @ (best / peaks), right, sides), by_weight(weights, sides)]
 
 

@@ -32,8 +32,7 @@ def kernel(function: Callable) -> Any:
     return njit(cache=True, **_OPTIONS)(function)
 
 
-@intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Ask for the cache line of a row, and go on. An index out of range does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -46,6 +45,9 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
 
     return types.void(array, index), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
 
 
 class _CompileNotice(event.Listener):

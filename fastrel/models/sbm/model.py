@@ -1,5 +1,6 @@
 """The stochastic blockmodel as an estimator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -20,11 +21,17 @@ from fastrel.models.sbm.hierarchy import Levels, fit_hierarchy, nested_length
 from fastrel.models.sbm.jit import compile_notice
 from fastrel.models.sbm.network import collapse, ranks
 from fastrel.models.sbm.objective import BERNOULLI, POISSON, level_length, make_objective
-from fastrel.models.sbm.partition import Problem
+from fastrel.models.sbm.partition import Partition, Problem
 from fastrel.models.sbm.posterior import LinkOdds, block_totals, memberships, sample_partitions
 from fastrel.models.sbm.search import search
 from fastrel.models.sbm.starts import starting_labels
-from fastrel.models.sbm.weights import choose_weight_model, network_of
+from fastrel.models.sbm.weights import (
+    behave_as_counts,
+    choose_weight_model,
+    loopless_length,
+    network_of,
+    noise_length,
+)
 
 _BYTES_PER_LINK, _BYTES_PER_WEIGHT, _BYTES_PER_NODE = 80, 100, 250
 _OF_ONE_FIT = ("memberships_", "_samples", "_link_odds", "levels_", "log_likelihood_")
@@ -55,6 +62,18 @@ class _Terms:
             network, objective, np.random.default_rng(self.seed), graph.sides if self.two_sided else None
         )
 
+    def loses_to_noise(self, graph: Graph, counted: Partition) -> bool:
+        """Whether the groups found in counts only make up for weights that are not repeated links."""
+        if graph.weights is None or counted.n_groups <= 1 + self.two_sided:
+            return False
+        present = graph.weights > 0
+        linked, weights = graph.with_links(present), graph.weights[present]
+        if behave_as_counts(linked.links, weights):
+            return False
+        return noise_length(replace(self, weight_model=None).problem(linked), weights) < loopless_length(
+            counted
+        )
+
 
 class SBM(GroupModel):
     """The stochastic blockmodel: nodes of one group link alike. It finds no groups in noise.
@@ -66,7 +85,7 @@ class SBM(GroupModel):
     assortative : look only for communities, whose members link to each other more than to the rest.
     nested : describe the groups by groups of groups, which lets large graphs have small groups.
     weight_model : "counts" of links, or "real" values with a distribution for each pair of groups.
-        "auto" takes counts if all weights are whole numbers.
+        "auto" takes whole numbers as counts, unless noise describes them better than repeated links do.
     objective : "description_length", or "likelihood", which needs `n_groups`.
     distribution : of the links on a pair of nodes under the likelihood: "poisson", or, without degree
         correction, "bernoulli".
@@ -181,9 +200,8 @@ class SBM(GroupModel):
         per_link = _BYTES_PER_LINK + _BYTES_PER_WEIGHT * (graph.weights is not None)
         self._require_memory(per_link * graph.n_edges + _BYTES_PER_NODE * graph.n_nodes, "fit a part of it")
         start = None if self._start is None else starting_labels(graph, self._start)
-        self.weight_model_ = self._choose_weight_model(graph)
-        self._terms = terms = _Terms(
-            self.weight_model_,
+        terms = _Terms(
+            self._first_weight_model(graph),
             BERNOULLI if self.distribution == "bernoulli" else POISSON,
             self.objective != "likelihood",
             self.degree_corrected,
@@ -192,24 +210,37 @@ class SBM(GroupModel):
             seed=self._seed(),
         )
         with compile_notice(), self._progress(unit=" steps") as bar:
-            n_groups = None if self.n_groups is None else int(self.n_groups)
-            problem = replace(terms.problem(graph), n_groups=n_groups, on_step=bar.update)
-            labels = ranks(search(problem, start).labels)
+            self._terms, problem, labels = self._search(graph, terms, start, bar.update)
+            self.weight_model_ = self._terms.weight_model
             levels = fit_hierarchy(problem, labels) if self.nested else [labels]
             self._set_levels(levels)
             self._set_scores(problem, levels)
         self._set_parameters(problem.network.degrees)
 
-    def _choose_weight_model(self, graph: Graph) -> str | None:
+    def _first_weight_model(self, graph: Graph) -> str | None:
         if graph.weights is not None and self.distribution == "bernoulli":
             self._notify("the Bernoulli SBM does not use the links' weights: it fits the plain links")
             return None
-        chosen = choose_weight_model(graph, self.weight_model)
-        if chosen is not None and self.weight_model == "auto":
-            meaning = {"counts": "counts of links", "real": "real values"}[chosen]
-            advice = "; ratings or amounts need 'real', or give far too many groups" * (chosen == "counts")
-            self._notify(f"SBM takes the weights as {meaning} (weight_model={chosen!r}){advice}")
-        return chosen
+        return choose_weight_model(graph, self.weight_model)
+
+    def _search(
+        self, graph: Graph, terms: _Terms, start: np.ndarray | None, on_step: Callable[[], object]
+    ) -> tuple[_Terms, Problem, np.ndarray]:
+        """The best flat partition, and the terms that it was found under: "auto" may revise them."""
+        n_groups = None if self.n_groups is None else int(self.n_groups)
+
+        def fit(terms: _Terms) -> Partition:
+            return search(replace(terms.problem(graph), n_groups=n_groups, on_step=on_step), start)
+
+        best, reason = fit(terms), ""
+        if self.weight_model == "auto" and terms.weight_model is not None:
+            if terms.weight_model == "counts" and n_groups is None and terms.loses_to_noise(graph, best):
+                terms, reason = replace(terms, weight_model="real"), ", as they are unlike counts of links"
+                del best  # or two networks would be in memory
+                best = fit(terms)
+            meaning = "counts of links" if terms.weight_model == "counts" else "real values"
+            self._notify(f"SBM takes the weights as {meaning} (weight_model={terms.weight_model!r}){reason}")
+        return terms, best.problem, ranks(best.labels)
 
     def _set_levels(self, levels: Levels) -> None:
         numbered: Levels = []

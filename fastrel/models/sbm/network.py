@@ -69,7 +69,7 @@ def from_links(
     if not directed:
         degrees = np.column_stack([degrees[:, 0] + degrees[:, 1], np.zeros(n_nodes, np.int64)])
     starts = np.r_[0, (n_arcs[:, 0] + n_arcs[:, 1]).cumsum()]
-    network = _of_single_nodes(starts, np.empty(starts[-1], np.uint32), degrees, shift)
+    network = of_single_nodes(starts, np.empty(starts[-1], np.uint32), degrees, shift)
     counts = network.counts if counts is None else counts.astype(np.int64)
     moments = network.moments if moments is None else moments
     network = network._replace(
@@ -88,11 +88,12 @@ def from_adjacency(adjacency: sp.sparray) -> Network:
     if not (matrix.has_canonical_format and matrix.data.all()) or matrix.diagonal().any():
         return from_links(matrix.shape[0], np.column_stack(sp.triu(matrix, 1, format="csr").nonzero()))
     degrees = np.column_stack([np.diff(matrix.indptr), np.zeros(matrix.shape[0], np.int64)])
-    ends = np.require(matrix.indices, np.int32, "CW").view(np.uint32)
-    return _of_single_nodes(matrix.indptr.astype(np.int64), ends, degrees, 0)
+    ends = np.require(matrix.indices, np.int32, ["C", "W"]).view(np.uint32)
+    return of_single_nodes(matrix.indptr.astype(np.int64), ends, degrees, 0)
 
 
-def _of_single_nodes(starts: np.ndarray, ends: np.ndarray, degrees: np.ndarray, directed: int) -> Network:
+def of_single_nodes(starts: np.ndarray, ends: np.ndarray, degrees: np.ndarray, directed: int) -> Network:
+    """The network with these arcs, each of which stands for one link."""
     n_nodes = len(degrees)
     # In-degrees and out-degrees are classes apart, so a directed node is in two.
     classes = ranks((degrees[:, : 1 + directed] * 2 + np.arange(1 + directed)).ravel())
@@ -115,7 +116,7 @@ def _of_single_nodes(starts: np.ndarray, ends: np.ndarray, degrees: np.ndarray, 
 
 def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
     """As a graph's own arrays are. Numba would compile a loop anew for a writable one."""
-    view = np.ascontiguousarray(array, dtype).view()
+    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
 

@@ -129,7 +129,7 @@ def test_the_fitted_parameters_maximise_the_likelihood(options, directed):
 
 
 def test_the_fit_says_which_weight_model_it_took(planted):
-    counts = np.random.default_rng(0).integers(1, 4, planted[0].n_edges)
+    counts = 1 + np.random.default_rng(0).poisson(0.1, planted[0].n_edges)
     for weights, taken in ((counts, "counts"), (counts / 2, "real")):
         with pytest.warns(Notice, match=taken):
             assert SBM().fit(weighted(planted[0], weights)).weight_model_ == taken
