@@ -8,7 +8,7 @@ import numpy as np
 from fastrel.distributed.group import GroupRanks
 from fastrel.distributed.rows import ENTRIES_AT_A_TIME, Entries, Rows, deal, even_cuts
 from fastrel.graph import Graph
-from fastrel.graph.ids import NodeIndex, factorize
+from fastrel.graph.ids import NodeIndex, factorize, id_array
 from fastrel.io import as_graph
 
 _BYTES_PER_LINK, _BYTES_PER_NODE = 60, 32
@@ -35,7 +35,7 @@ def all_nodes(part: Graph | None, ranks: GroupRanks) -> tuple[np.ndarray, bool]:
     ids = np.zeros(0, np.int64) if part is None else part.nodes
     # Each id is named by many ranks. One of them merges the mentions, so that all receive it once.
     mergers = ids % ranks.size if are_integers else np.zeros(len(ids), int)
-    merged = factorize(*ranks.exchange([ids[mergers == rank] for rank in range(ranks.size)]))[0]
+    merged = factorize(*ranks.exchange([id_array(ids[mergers == rank]) for rank in range(ranks.size)]))[0]
     nodes = factorize(*ranks.gather(merged))[0]
     if len(nodes) >= 2**31:
         raise ValueError(f"a graph may have up to 2^31 - 1 nodes, not {len(nodes):,}")

@@ -7,11 +7,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 _RANK = """
-import importlib, pathlib, sys, warnings
+import datetime, importlib, pathlib, sys, warnings
 import torch.distributed as dist
 module, function, folder, store, rank, size = sys.argv[1:]
 warnings.filterwarnings("error", category=RuntimeWarning)
-dist.init_process_group("gloo", init_method=f"file://{store}", rank=int(rank), world_size=int(size))
+patience = datetime.timedelta(seconds=120)
+dist.init_process_group("gloo", f"file://{store}", patience, int(size), int(rank))
 getattr(importlib.import_module(module), function)(pathlib.Path(folder))
 dist.destroy_process_group()
 """
