@@ -7,13 +7,14 @@ No rank makes the whole graph, which is the same for any number of ranks.
 
 import argparse
 import hashlib
-import resource
 import time
 
 import numpy as np
+import psutil
 import torch.distributed as dist
 
 import fastrel
+from bench.machine import peak_bytes
 from fastrel.distributed import fit_sharded
 from fastrel.distributed.group import GroupRanks
 from fastrel.distributed.kernel import ShardKernel
@@ -31,10 +32,6 @@ def planted_part(n_links, n_groups, chunks):
         second = (first + (rng.random(count) < MIXING) * rng.integers(1, n_groups, count)) % n_groups
         links.append(rng.integers(size, size=(count, 2)) * n_groups + np.column_stack([first, second]))
     return np.concatenate(links)
-
-
-def peak_bytes():
-    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def main():
@@ -55,19 +52,21 @@ def main():
 
     ShardKernel._run = measured
     fit_sharded(fastrel.MMDCB(2, n_sweeps=1), part=planted_part(2400, 2, [ranks.rank]))  # loads the code
-    idle, started = peak_bytes(), time.process_time()
-    chunks = range(ranks.rank, N_CHUNKS, ranks.size)
-    model = fastrel.MMDCB(arguments.groups, n_sweeps=arguments.sweeps, progress=False)
-    shard = fit_sharded(model, part=planted_part(arguments.n_links, arguments.groups, chunks))
-    figures = np.max(
-        ranks.gather([idle, peak_bytes() - idle, *calls[-1], time.process_time() - started]), axis=0
-    )
+    model, shards = fastrel.MMDCB(arguments.groups, n_sweeps=arguments.sweeps, progress=False), []
+
+    def job():
+        chunks = range(ranks.rank, N_CHUNKS, ranks.size)
+        shards.append(fit_sharded(model, part=planted_part(arguments.n_links, arguments.groups, chunks)))
+
+    idle, started = psutil.Process().memory_info().rss, time.process_time()
+    figures = [idle, peak_bytes(job, "cpu"), *calls[-1], time.process_time() - started]
+    figures, shard = np.max(ranks.gather(figures), axis=0), shards[0]
 
     nodes, labels = ranks.collect(shard.nodes_), ranks.collect(shard.labels_)
     if ranks.rank == 0:
         idle, peak, sent, sweep, whole = figures
         nodes, labels = np.concatenate(nodes), np.concatenate(labels)
-        estimate = rank_bytes(len(nodes), arguments.n_links, arguments.groups, ranks.size)
+        estimate = rank_bytes(model, len(nodes), arguments.n_links, arguments.groups, ranks.size)
         print(
             f"{arguments.n_links:,} links on {ranks.size} ranks. The largest rank: {peak / 1e6:,.0f} MB above "
             f"{idle / 1e6:.0f} MB at rest (estimated {estimate / 1e6:,.0f}); a sweep sends {sent / 1e6:.2f} MB "

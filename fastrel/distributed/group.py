@@ -91,6 +91,7 @@ class GroupRanks(Ranks):
             outgoing = np.concatenate([np.frombuffer(message, np.uint8) for message in messages])
             del messages
             incoming = self._all_to_all(outgoing, sizes, cards["size"].tolist())
+            del outgoing
             texts = [text.data for text in np.split(incoming, cards["size"].cumsum()[:-1])]
             self.bytes_sent += sum(sizes)
         return [values[rank] if rank == self.rank else pickle.loads(text) for rank, text in enumerate(texts)]

@@ -124,12 +124,17 @@ class _ShardedFit:
         return Shard(estimator, model, progress.finished[0], holding, ranks)
 
     def _check_memory(self, n_groups: int) -> None:
-        n_bytes = rank_bytes(self.rows.shape[0], self.rows.nnz // 2, n_groups, self.ranks.size)
+        n_bytes = rank_bytes(
+            self.estimator, self.rows.shape[0], self.rows.nnz // 2, n_groups, self.ranks.size
+        )
         self.ranks.require_memory(n_bytes, "this sharded fit", "lower n_groups, or use more machines")
 
 
-def rank_bytes(n_nodes: int, n_links: int, n_groups: int, n_ranks: int) -> float:
+def rank_bytes(estimator: MixedMembership, n_nodes: int, n_links: int, n_groups: int, n_ranks: int) -> float:
     """About the most memory that a rank takes: its share, its guests, and a few numbers for every node."""
+    n_arrays = 4 if estimator.checkpoint is None else 6
+    own = (4 * n_arrays * (n_groups + 16) * n_nodes + 30 * n_links) / n_ranks
+    # At worst every link leads to another rank. CIR leaves about eight entries in a row, and the others all.
     n_guests = min(n_nodes - n_nodes / n_ranks, (2 * n_links + 4 * n_nodes) / n_ranks)
-    share = (20 * (n_groups + 16) * n_nodes + 50 * n_links) / n_ranks
-    return share + 100 * n_guests + 40 * n_nodes
+    guests = 4 * 5 * (2 + (min(n_groups, 8) if estimator.sampler == "cir" else n_groups)) * n_guests
+    return max(own + guests, 130 * n_links / n_ranks) + 64 * n_nodes

@@ -67,12 +67,16 @@ def _contracted(rows: Rows, clusters: np.ndarray, ranks: GroupRanks) -> Rows:
     ends = np.r_[0, np.bincount(clusters, volumes_of(rows, ranks)).cumsum()]
     cuts = np.r_[np.searchsorted(ends, ends[-1] * np.arange(ranks.size) // ranks.size), n_clusters]
 
+    dtype = np.int32 if ends[-1] < 2**31 else np.int64
+
     def summed() -> Iterator[Entries]:
         for first, second, counts in rows.entries(clusters):
-            part = sp.csr_array((counts.astype(np.int64), (first, second)), (n_clusters, n_clusters)).tocoo()
+            part = sp.coo_array((counts.astype(dtype), (first, second)), (n_clusters, n_clusters))
+            if n_clusters < len(counts):  # or few entries repeat
+                part = part.tocsr().tocoo()
             yield *part.coords, part.data
 
-    return deal(summed(), cuts, np.int64, ranks)
+    return deal(summed(), cuts, dtype, ranks)
 
 
 def _partition_clusters(
@@ -82,7 +86,7 @@ def _partition_clusters(
     degrees = np.column_stack([degrees, np.zeros(len(degrees), np.int64)])
     nodes = of_single_nodes(np.zeros(len(degrees) + 1, np.int64), np.zeros(0, np.uint32), degrees, 0)
     objective = make_objective(nodes, assortative=True)._replace(n_arcs=int(degrees.sum()))
-    inside = blocks.diagonal()
+    inside = blocks.diagonal().astype(np.int64)
     between = blocks - sp.diags_array(inside, dtype=np.int64)
     network = collapse(nodes, clusters.view(np.uint32))._replace(
         starts=between.indptr.astype(np.int64),
