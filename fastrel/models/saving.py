@@ -27,7 +27,7 @@ from fastrel.io.stored import (
 )
 
 # The only classes that a file can name. They are looked up among the public names, so they may move.
-CLASSES = ("DaRM", "LinkPredictor", "MMDCB", "MMSB", "SBM")
+CLASSES = ("AmortizedDaRM", "DaRM", "LinkPredictor", "MMDCB", "MMSB", "SBM")
 
 _GRAPH = {
     "nodes": Ids("N"),
@@ -83,21 +83,21 @@ class Fitted(Kind):
     """A model that was fitted to the file's graph: its class, its options and its state."""
 
     def dump(self, value: Any, where: str, store: Store) -> Any:
-        return _dump_options(value) | {"state": dump_fields(_fields(value), value, where, store)}
+        return _dump_options(value) | {"state": dump_fields(fields_of(type(value)), value, where, store)}
 
     def load(self, entry: Any, where: str, store: Store) -> Any:
         model, graph = _load_options(entry), store.graph
         own = Store(store.tensors, graph)
         if graph is not None:
             model.graph_, model.nodes_, own.sizes["N"] = graph, graph.nodes, graph.n_nodes
-        vars(model).update(load_fields(_fields(model), entry["state"], where, own))
+        vars(model).update(load_fields(fields_of(type(model)), entry["state"], where, own))
         return model
 
 
-def _fields(model: Any) -> Fields:
+def fields_of(model_class: type) -> Fields:
     """A subclass adds to what its bases store, and takes a field away by declaring it None."""
     fields: dict[str, Any] = {}
-    for base in reversed(type(model).__mro__):
+    for base in reversed(model_class.__mro__):
         fields |= vars(base).get("_stored", {})
     return {name: kind for name, kind in fields.items() if kind is not None}
 

@@ -1,0 +1,52 @@
+"""DaRM's network with the amortized encoder, and its place in a model file."""
+
+import math
+import re
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fastrel.graph import Graph
+from fastrel.io.stored import Weights
+from fastrel.models.darm.amortized.encoder import CodeEncoder
+from fastrel.models.darm.amortized.inputs import WIDTH, GraphInputs
+from fastrel.models.darm.network import Network
+
+
+class AmortizedNetwork(Network):
+    def __init__(self, n_layers: int, generator: torch.Generator) -> None:
+        super().__init__(WIDTH, 0, 0, generator)
+        self.encoder = CodeEncoder(n_layers, generator)
+
+    def encode(self, graph: Graph, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """The embeddings, and the log odds that their groups are chance."""
+        last_codes, clues = self.encoder(*inputs_for(graph, self.threshold[0].bias.device, rng))
+        return embeddings_of(last_codes[-1]), self.encoder.verdict(clues)[0]
+
+    def start_from(self, other: "AmortizedNetwork") -> None:
+        """Take its weights. With more layers than it has, they repeat."""
+        theirs, n_layers = other.state_dict(), len(other.encoder.along_links)
+
+        def source(name: str) -> str:
+            return re.sub(r"(?<=along_links\.)\d+", lambda number: str(int(number[0]) % n_layers), name)
+
+        self.load_state_dict({name: theirs[source(name)] for name in self.state_dict()})
+
+
+def inputs_for(
+    graph: Graph, device: torch.device, rng: np.random.Generator
+) -> tuple[GraphInputs, torch.Generator]:
+    return GraphInputs(graph, device), torch.Generator(device).manual_seed(int(rng.integers(2**63)))
+
+
+def embeddings_of(codes: Tensor) -> Tensor:
+    """Rows of length one become columns of variance about one, as the peeling parts expect."""
+    return codes * math.sqrt(WIDTH)
+
+
+def _blank(shapes: dict[str, tuple[int, ...]]) -> AmortizedNetwork:
+    return AmortizedNetwork(sum(name.endswith(".gate.bias") for name in shapes), torch.Generator())
+
+
+NETWORK = Weights(_blank, {})

@@ -1,0 +1,1 @@
+"""Makes the weights of `DaRM.pretrained()`: `python -m pretraining`."""
