@@ -68,6 +68,7 @@ def planted_partition(
 
 def chinese_restaurant(
     n_nodes: int = 200,
+    n_groups: int | None = None,
     *,
     concentration: float = 0.7,
     mean_degree: float | None = None,
@@ -75,16 +76,14 @@ def chinese_restaurant(
 ) -> tuple[Graph, np.ndarray]:
     """Groups from a Chinese restaurant process, so their number and sizes vary. Returns graph and labels.
 
+    With `n_groups`, it is the process given that number of groups, in which `concentration` plays no part.
     Each group links inside with a probability from Beta(6, 3), and to each other group with one from
     Beta(1, 5). That is a dense graph; `mean_degree` scales all the probabilities down to reach it.
     """
-    rng = _start(n_nodes, 1, random_state)
+    rng = _start(n_nodes, 1 if n_groups is None else n_groups, random_state)
     check_number("concentration", concentration, 0, above=True)
-    tables, waiting = [], n_nodes
-    while waiting:  # the size of the first waiting customer's table is beta-binomial
-        tables.append(1 + rng.binomial(waiting - 1, rng.beta(1, concentration)))
-        waiting -= tables[-1]
-    require_memory(40 * len(tables) ** 2, "this graph", "lower concentration, which makes fewer groups")
+    tables = _tables(n_nodes, concentration, rng) if n_groups is None else _n_tables(n_nodes, n_groups, rng)
+    require_memory(40 * len(tables) ** 2, "this graph", "lower concentration or n_groups")
     sizes = np.sort(tables)[::-1]
 
     first, second = np.triu_indices(len(sizes))
@@ -188,6 +187,27 @@ def _start(n_nodes: int, n_groups: int, random_state: int | None) -> np.random.G
     check_integer("random_state", random_state, 0, optional=True)
     require_memory(64 * n_nodes, "this graph", "ask for fewer n_nodes")
     return np.random.default_rng(random_state)
+
+
+def _tables(n_customers: int, concentration: float, rng: np.random.Generator) -> list[int]:
+    tables = []
+    while n_customers:  # the size of the first waiting customer's table is beta-binomial
+        tables.append(1 + rng.binomial(n_customers - 1, rng.beta(1, concentration)))
+        n_customers -= tables[-1]
+    return tables
+
+
+def _n_tables(n_customers: int, n_tables: int, rng: np.random.Generator) -> list[int]:
+    require_memory(8 * n_customers * n_tables, "this graph", "ask for fewer n_groups")
+    # Row k: the log of the share of the permutations of m customers that have k cycles, for each m.
+    shares = [np.r_[0, np.full(n_customers, -np.inf)]]
+    for _ in range(n_tables - 1):
+        sums = np.logaddexp.accumulate(shares[-1][:-1])
+        shares.append(np.r_[-np.inf, sums - np.log(np.arange(1, n_customers + 1))])
+    waiting = [n_customers]
+    for row in reversed(shares):
+        waiting.append(int(np.argmax(row[: waiting[-1]] + rng.gumbel(size=waiting[-1]))))
+    return (-np.diff(waiting)).tolist()
 
 
 def _rate(probabilities: np.ndarray | float) -> np.ndarray:

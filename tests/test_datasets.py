@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -53,6 +55,14 @@ def test_the_restaurant_has_the_expected_tables_and_densities():
         links += np.bincount(truth[graph.links[:, 0]] == truth[graph.links[:, 1]], minlength=2)
         pairs += np.bincount((truth[:, None] == truth)[np.triu_indices(30, 1)], minlength=2)
     assert links / pairs == pytest.approx([1 / 6, 2 / 3], abs=0.02)
+
+
+def test_the_restaurant_given_its_number_of_tables():
+    draws = [datasets.chinese_restaurant(6, 3, random_state=seed)[1] for seed in range(900)]
+    shapes = Counter(tuple(np.bincount(labels).tolist()) for labels in draws)
+    # Of the 225 permutations of six with three cycles, 90, 120 and 15 have these lengths.
+    expected = {(4, 1, 1): 90 / 225, (3, 2, 1): 120 / 225, (2, 2, 2): 15 / 225}
+    assert {shape: count / 900 for shape, count in shapes.items()} == pytest.approx(expected, abs=0.04)
 
 
 def test_mixed_membership_links_follow_the_model():
