@@ -1,4 +1,4 @@
-"""The amortized encoder: each node starts at a random code, and learned rounds draw a group's codes together."""
+"""The encoder: each node starts at a random code, and learned rounds draw a group's codes together."""
 
 import math
 from typing import NamedTuple

@@ -110,7 +110,7 @@ def _standard_weights(weights: np.ndarray) -> Tensor:
 
 
 def _features(graph: Graph, device: torch.device) -> Tensor | None:
-    """The leading principal components, each shrunk by the share of it that the typical one's noise explains."""
+    """The leading principal components in units of the median one, and shrunk where little above it."""
     if graph.features is None:
         return None
     components = feature_components(graph.features, np.random.default_rng(0))

@@ -127,7 +127,7 @@ class AmortizedDaRM(DaRM, Resumable):
         return labels if is_list else labels[0]
 
     def partition(self, graph: Any) -> Any:
-        """A graph's labels in `graph.nodes` order, numbered by falling size. A list of graphs gives a list."""
+        """Labels in `graph.nodes` order, numbered by falling size. A list of graphs gives a list."""
         return self._for_each(graph, self._labels)
 
     def embed(self, graph: Any) -> Any:

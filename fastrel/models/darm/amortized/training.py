@@ -31,7 +31,7 @@ def variation(codes: Tensor, labels: Tensor, anchors: Tensor) -> Tensor:
 
 
 class Trainer:
-    """The rounds learn from `variation`, the verdict from which graphs are one group, the rest from the bound.
+    """The rounds learn from `variation`, the verdict from which graphs are noise, the rest from the bound.
 
     Matrices take Muon's steps, which here learn in a hundred what Adam's learn in several hundred.
     """
