@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastrel.models.darm.partitions.clustering import compact
+
 BATCH_NODES = 384
 BATCH_GROUPS = 8
 
@@ -17,13 +19,23 @@ class Batch(NamedTuple):
 
 
 def draw_batches(
-    partitions: np.ndarray, n_steps: int, rng: np.random.Generator, device: torch.device
+    partitions: np.ndarray,
+    n_steps: int,
+    rng: np.random.Generator,
+    device: torch.device,
+    among: np.ndarray | None = None,
 ) -> list[Batch]:
-    """Each step takes one partition, in turn."""
-    drawn = (_draw(partitions[step % len(partitions)], rng) for step in range(n_steps))
-    return [
-        Batch(*(torch.as_tensor(part, dtype=torch.int64, device=device) for part in batch)) for batch in drawn
-    ]
+    """Each step takes one partition, in turn, and draws from the nodes `among`, or from all."""
+    among = np.arange(partitions.shape[1]) if among is None else among
+    seen, batches = [compact(labels[among]) for labels in partitions], []
+    for step in range(n_steps):
+        nodes, bounds, anchors = _draw(seen[step % len(seen)], rng)
+        parts = (
+            torch.as_tensor(part, dtype=torch.int64, device=device)
+            for part in (among[nodes], bounds, anchors)
+        )
+        batches.append(Batch(*parts))
+    return batches
 
 
 def _draw(labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,11 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 import torch
+from scipy.optimize import brentq
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from fastrel.models.darm.network import TEMPERATURE, Network, cosines_of
-from fastrel.models.darm.partitions.clustering import nearest_mean, row_chunks
+from fastrel.models.darm.partitions.clustering import compact, nearest_mean, row_chunks
 from fastrel.models.darm.partitions.positions import MIN_DIM
 
 _N_KEYS = 256  # a uniform sample of a set gives an unbiased mean attention to it
@@ -19,6 +20,9 @@ _N_CHOICES = 8  # groups among which a node's membership is spread
 # Nodes further from the prototype are not asked to join. The first bound lets in a fifth of the other groups'
 # nodes, which costs too much where groups are many, as they are in a wide embedding.
 _MIN_COSINE, _MIN_WIDE_COSINE = 0.1, 0.35
+_N_TURNS = 32  # Each is a pass over the nodes, so from twice as many groups on, a turn peels several.
+_N_QUERIES = 16_384  # nodes that attend at a time
+_N_JUDGED = 5000  # nodes that fix a mean confidence well enough
 
 
 class GroupLimits(NamedTuple):
@@ -58,59 +62,105 @@ class Decoder:
         self.at_first_turn = self._in_context(self.everyone, self.everyone[:0], self.everyone)
 
     @torch.no_grad()
-    def likeliest(self, limits: GroupLimits) -> Groups:
-        """The groups by Monte Carlo decoding."""
+    def likeliest(self, limits: GroupLimits, certainty: float | None = None) -> Groups:
+        """The groups by Monte Carlo decoding. `certainty`, if given, is the memberships' mean confidence."""
         groups = self._groups(limits, at_random=False)
-        means = [self.network.prior(self.at_first_turn[self._on_device(group)])[0] for group in groups]
-        choices, shares = self._offer(torch.stack(means))
+        choices, shares = self.offer(groups, certainty)
         labels = self._keep_groups(choices[:, 0], groups)
         # A node that was moved to keep a group alive is wholly in it.
         choices = np.where((labels == choices[:, 0])[:, None], choices, labels[:, None])
-        cells = np.repeat(self.everyone, choices.shape[1]), choices.ravel()
-        memberships = sp.csr_array((shares.ravel(), cells), (len(labels), len(groups)))
-        members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
-        return Groups(labels, memberships, [self._central(group) for group in members])
+        starts = np.arange(0, choices.size + 1, choices.shape[1])
+        memberships = sp.csr_array((shares.ravel(), choices.ravel(), starts), (len(labels), len(groups)))
+        memberships.sum_duplicates()
+        return Groups(labels, memberships, [self._central(group) for group in members_of(labels)])
 
     @torch.no_grad()
-    def sample(self, limits: GroupLimits) -> np.ndarray:
+    def sample(self, limits: GroupLimits, certainty: float | None = None) -> np.ndarray:
         """One partition, with every choice drawn."""
         groups = self._groups(limits, at_random=True)
         vectors = [self._draw_vectors(self.at_first_turn[self._on_device(group)], 1) for group in groups]
-        choices, shares = self._offer(torch.cat(vectors))
+        choices, shares = self._offer(torch.cat(vectors), certainty)
         drawn = (shares / self.rng.exponential(size=shares.shape)).argmax(axis=1)
         return self._keep_groups(choices[self.everyone, drawn], groups)
 
+    @torch.no_grad()
+    def offer(
+        self, groups: list[np.ndarray], certainty: float | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's likeliest among these groups of nodes, best first, and their chances."""
+        means = [self.network.prior(self.at_first_turn[self._on_device(group)])[0] for group in groups]
+        return self._offer(torch.stack(means), certainty)
+
     def _groups(self, limits: GroupLimits, at_random: bool) -> list[np.ndarray]:
-        is_left = np.ones(len(self.everyone), bool)
+        is_left, at_once = np.ones(len(self.everyone), bool), max(limits.most // _N_TURNS, 1)
         peeled: list[np.ndarray] = []
-        while (left := np.flatnonzero(is_left)).size:
+        for turns_left in reversed(range(2 * limits.most // at_once + 17)):
+            if not (left := np.flatnonzero(is_left)).size:
+                break
             # The last turn takes all that is left, or each straggler would cost a pass over the nodes.
-            is_last = len(left) < limits.min_size or len(peeled) == 2 * limits.most + 16
-            peeled.append(left if is_last else self._next_group(np.flatnonzero(~is_left), left, at_random))
-            is_left[peeled[-1]] = False
+            is_last = len(left) < limits.min_size or not turns_left
+            found = (
+                [left] if is_last else self._next_groups(np.flatnonzero(~is_left), left, at_once, at_random)
+            )
+            is_left[np.concatenate(found)] = False
+            peeled += found
         peeled.sort(key=len, reverse=True)
         groups = peeled[:1] + [group for group in peeled[1 : limits.most] if len(group) >= limits.min_size]
         if limits.exact and len(groups) < limits.most:
             return _split(self.directions.cpu().numpy(), groups, limits.most)
         return groups
 
-    def _next_group(self, finished: np.ndarray, left: np.ndarray, at_random: bool) -> np.ndarray:
-        anchor = self.rng.choice(left, 1) if at_random else self._densest(left)
-        prototype = self.network.prototypes(self.embeddings[self._on_device(anchor)])[0]
-        cosines = (self.directions @ prototype).cpu().numpy()
-        near = left[cosines[left] >= min(self.min_cosine, cosines[left].max())]
-        in_context = self._in_context(near, finished, left)
+    def _next_groups(
+        self, finished: np.ndarray, left: np.ndarray, count: int, at_random: bool
+    ) -> list[np.ndarray]:
+        """Up to `count` groups. A node is asked by the one whose prototype is nearest, if near enough."""
+        if count > 1:
+            anchors = self._far_apart(left, count)
+        else:
+            anchors = self.rng.choice(left, 1) if at_random else self._densest(left)
+        prototypes = self._prototypes(anchors)
+        runs = [
+            (self.directions[rows] @ prototypes.T).max(1) for rows in row_chunks(len(self.everyone), count)
+        ]
+        cosines, nearest = (torch.cat(parts).cpu().numpy()[left] for parts in zip(*runs, strict=True))
+        near = np.flatnonzero(cosines >= min(self.min_cosine, cosines.max()))
+        in_context = self._in_context(left[near], finished, left)
+        if count == 1:
+            return [self._joiners(left[near], cosines[near], in_context, at_random)]
 
-        scores = cosines[near] / TEMPERATURE
+        groups = []
+        for places in members_of(compact(nearest[near])):
+            # So few of the sample share a group that an anchor may lie between two, and would join them.
+            nodes = left[near[places]]
+            towards = self.directions[self._on_device(nodes)] @ self._prototypes(self._densest(nodes))[0]
+            context = in_context[self._on_device(places)]
+            groups.append(self._joiners(nodes, towards.cpu().numpy(), context, at_random))
+        return groups
+
+    def _joiners(
+        self, nodes: np.ndarray, cosines: np.ndarray, in_context: Tensor, at_random: bool
+    ) -> np.ndarray:
+        """Those of `nodes` that join the group of a prototype, given their cosines to it."""
+        scores = cosines / TEMPERATURE
         weights = np.exp(scores - scores.max(), dtype=np.float64)
-        pioneers = self.rng.choice(len(near), self.n_pioneers, p=weights / weights.sum())
+        pioneers = self.rng.choice(len(nodes), self.n_pioneers, p=weights / weights.sum())
         vectors = self._draw_vectors(in_context[self._on_device(pioneers)], 1 if at_random else _N_DRAWS)
         logits = self.network.join_logits(
-            cosines_of(vectors, self.directions[self._on_device(near)]), in_context
+            cosines_of(vectors, self.directions[self._on_device(nodes)]), in_context
         )
-        joins = logits.sigmoid().mean(0).cpu().numpy() > (self.rng.random(len(near)) if at_random else 0.5)
+        joins = logits.sigmoid().mean(0).cpu().numpy() > (self.rng.random(len(nodes)) if at_random else 0.5)
         joins[scores.argmax()] = True
-        return near[joins]
+        return nodes[joins]
+
+    def _prototypes(self, anchors: np.ndarray) -> Tensor:
+        return self.network.prototypes(self.embeddings[self._on_device(anchors)])
+
+    def _far_apart(self, nodes: np.ndarray, count: int) -> np.ndarray:
+        """Up to `count` of them, drawn evenly, of which no two would ask the same nodes."""
+        sample = self.rng.choice(nodes, min(2 * count, len(nodes)), replace=False)
+        directions = self.directions[self._on_device(sample)]
+        is_crowded = (directions @ directions.T).tril(-1).amax(1) > _MIN_WIDE_COSINE
+        return sample[~is_crowded.cpu().numpy()][:count]
 
     def _densest(self, nodes: np.ndarray) -> np.ndarray:
         sample = self._sample(nodes)
@@ -124,23 +174,30 @@ class Decoder:
 
     def _in_context(self, nodes: np.ndarray, finished: np.ndarray, left: np.ndarray) -> Tensor:
         finished, left = self._sample(finished), self._sample(left)
-        queries, keys = (self.embeddings[self._on_device(part)] for part in (nodes, np.r_[finished, left]))
-        sums = self.network.attend(queries, keys, [0, len(finished), len(keys)])
-        return self.network.in_context(queries, sums[0] / max(len(finished), 1), sums[1] / len(left))
+        keys, parts = self.embeddings[self._on_device(np.r_[finished, left])], []
+        for run in self._on_device(nodes).split(_N_QUERIES):
+            queries = self.embeddings.index_select(0, run)
+            sums = self.network.attend(queries, keys, [0, len(finished), len(keys)])
+            parts.append(
+                self.network.in_context(queries, sums[0] / max(len(finished), 1), sums[1] / len(left))
+            )
+        return torch.cat(parts)
 
     def _draw_vectors(self, pioneers_in_context: Tensor, n_draws: int) -> Tensor:
         mean, log_deviation = self.network.prior(pioneers_in_context)
         noise = self.rng.standard_normal((n_draws, len(mean)), np.float32)
         return mean + log_deviation.exp() * self._on_device(noise)
 
-    def _offer(self, vectors: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    def _offer(self, vectors: Tensor, certainty: float | None) -> tuple[np.ndarray, np.ndarray]:
         """Each node's likeliest groups, best first, and their chances given that it joins just one."""
-        vectors, choices, shares = normalize(vectors, dim=1), [], []
+        vectors, choices, parts = normalize(vectors, dim=1), [], []
         for rows in row_chunks(len(self.everyone), len(vectors)):
             cosines, nearest = (self.directions[rows] @ vectors.T).topk(min(_N_CHOICES, len(vectors)))
             choices.append(nearest)
-            shares.append(self.network.join_logits(cosines.T, self.at_first_turn[rows]).T.softmax(1))
-        return torch.cat(choices).cpu().numpy(), torch.cat(shares).cpu().numpy()
+            parts.append(self.network.join_logits(cosines.T, self.at_first_turn[rows]).T)
+        logits = torch.cat(parts).cpu()
+        sharpness = 1.0 if certainty is None else _sharpness_for(logits, certainty)
+        return torch.cat(choices).cpu().numpy(), (sharpness * logits).softmax(1).numpy()
 
     def _keep_groups(self, labels: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
         """Groups of twin nodes share one vector, and all but one lose their nodes. They get them back."""
@@ -155,6 +212,24 @@ class Decoder:
 
     def _on_device(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.embeddings.device)
+
+
+def members_of(labels: np.ndarray) -> list[np.ndarray]:
+    """The positions that have each label."""
+    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+
+
+def _sharpness_for(logits: Tensor, certainty: float) -> float:
+    """The factor on the logits at which the mean confidence is `certainty`, or as near as it can be."""
+    sample = logits[:: 1 + len(logits) // _N_JUDGED]
+
+    def excess(sharpness: float) -> float:
+        return float((sharpness * sample).softmax(1).amax(1).mean()) - certainty
+
+    least, most = 0.02, 2.0
+    if excess(least) >= 0 or excess(most) <= 0:
+        return least if excess(least) >= 0 else most
+    return float(brentq(excess, least, most, xtol=1e-3))
 
 
 def _split(directions: np.ndarray, groups: list[np.ndarray], n_groups: int) -> list[np.ndarray]:

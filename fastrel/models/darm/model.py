@@ -1,5 +1,6 @@
 """The estimator."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,19 +13,22 @@ from fastrel import _backends
 from fastrel._checks import check_integer
 from fastrel._memory import free_gpu_bytes, require_memory
 from fastrel.graph import Graph
-from fastrel.io import stored
-from fastrel.models.darm.batches import draw_batches
-from fastrel.models.darm.decoding import Decoder, GroupLimits
+from fastrel.io import as_graph, stored
+from fastrel.models import summary
+from fastrel.models.darm import memory
+from fastrel.models.darm.decoding import Decoder, GroupLimits, Groups
+from fastrel.models.darm.encoding import Reader, is_large
+from fastrel.models.darm.fitting import Plan, on_first_rank, trained_network
 from fastrel.models.darm.links import LinkModel
 from fastrel.models.darm.network import Network
-from fastrel.models.darm.partitions import TrainingSet, training_set, training_set_bytes
-from fastrel.models.darm.partitions.positions import MIN_DIM
-from fastrel.models.darm.training import Inputs, Trainer
+from fastrel.models.darm.partitions import Links, TrainingSet, training_set
+from fastrel.models.darm.partitions.positions import dim_for
+from fastrel.models.darm.predicting import predicted_labels
 from fastrel.models.darm.weights import NETWORK
-from fastrel.ops import Adjacency
+from fastrel.models.resuming import Resumable
 
 
-class DaRM(LinkModel):
+class DaRM(LinkModel, Resumable):
     """The deep amortized relational model: a network that peels groups off a graph until no node is left.
 
     It is trained on label-free partitions of the graph that it is given, with or without node features.
@@ -35,6 +39,7 @@ class DaRM(LinkModel):
     n_pioneers : how many nodes found each group.
     n_layers : gated layers in the encoder.
     n_steps : training steps.
+    checkpoint : a file in which the fit keeps its progress, and from which the same call resumes.
     random_state, device, n_threads, progress : as for every model.
 
     Attributes
@@ -51,6 +56,7 @@ class DaRM(LinkModel):
     3
     """
 
+    _uses_weights = True
     _stored = stored.fields(
         embeddings_=stored.Floats("N D"),
         pioneers_=stored.NodeLists(),
@@ -68,6 +74,7 @@ class DaRM(LinkModel):
         n_pioneers: int = 5,
         n_layers: int = 2,
         n_steps: int = 40,
+        checkpoint: str | os.PathLike | None = None,
         random_state: int | None = 0,
         device: str = "auto",
         n_threads: int | None = None,
@@ -79,6 +86,20 @@ class DaRM(LinkModel):
         self.n_pioneers = n_pioneers
         self.n_layers = n_layers
         self.n_steps = n_steps
+        self.checkpoint = checkpoint
+
+    def predict(self, graph: Any) -> np.ndarray:
+        """Labels for a changed or grown version of the fitted graph, in the fitted groups' numbers.
+
+        Nodes are matched by id, and the labels follow `graph.nodes`. A node keeps its group unless its own
+        or a neighbour's links or features have changed. The network is not trained again. It runs on the CPU.
+        """
+        check_is_fitted(self, "labels_")
+        graph, dim = as_graph(graph), self.embeddings_.shape[1]
+        needs = memory.partitioning_bytes(graph, None), memory.decoding_bytes(graph, dim, self._plan())
+        require_memory(max(needs), "this prediction", "predict a part of the graph")
+        with _backends.limit_threads(self.n_threads), _own_torch_modes("cpu"):
+            return predicted_labels(self, graph)
 
     def sample_partitions(self, n: int, *, random_state: int | None = 0) -> np.ndarray:
         """n×N labels, each row one draw of pioneers, group vectors and members, numbered by falling size.
@@ -90,13 +111,13 @@ class DaRM(LinkModel):
         check_integer("random_state", random_state, 0, optional=True)
         require_memory(8 * n * len(self.labels_), f"{n:,} partitions", "ask for fewer")
         draws = np.empty((n, len(self.labels_)), np.intp)
-        rng = np.random.default_rng(random_state)
+        rng, certainty = np.random.default_rng(random_state), float(summary.confidences(self).mean())
         with _backends.limit_threads(self.n_threads), _own_torch_modes("cpu"):
             decoder = Decoder(
                 self._network, torch.tensor(self.embeddings_, device="cpu"), self.n_pioneers, rng
             )
             for row in self._progress(range(n), "Sampling"):
-                labels = decoder.sample(self._limits)
+                labels = decoder.sample(self._limits, certainty)
                 draws[row] = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
         return draws
 
@@ -105,49 +126,71 @@ class DaRM(LinkModel):
         for name in ("n_pioneers", "n_layers", "n_steps"):
             check_integer(name, getattr(self, name), 1)
 
+    def _usable_links(self, graph: Graph) -> Graph:
+        if graph.directed:
+            self._notify("DaRM does not use the links' direction: it fits the undirected links")
+        return graph
+
     def _fit(self, graph: Graph) -> None:
-        device, rng = _backends.resolve_device(self.device), np.random.default_rng(self._seed())
-        self._require_memory(
-            training_set_bytes(graph, self.n_groups), "ask for fewer n_groups, or use the SBM"
-        )
-        self._require_network_memory(graph, MIN_DIM, device)
-        with self._progress(total=self.n_steps + 2) as bar, _own_torch_modes(device.type):
+        checkpoint, ranks = self._open_checkpoint(graph), self._ranks
+        needed = memory.partitioning_bytes(graph, self.n_groups)
+        self._require_memory(needed, "ask for fewer n_groups, or use the SBM")
+        self._device_with_room(graph, dim_for(self.n_groups or 1))
+        links, resumed = Links.of(graph), checkpoint.resume()
+        with self._progress(total=self.n_steps + 2) as bar:
             bar.set_postfix_str("partitioning")
-            lessons = training_set(graph, self.n_groups, rng)
-            dim = lessons.positions.shape[1]
-            self._require_network_memory(graph, dim, device)
+            rng = np.random.default_rng(checkpoint.seed)
+            if resumed is None:
+                lessons = on_first_rank(ranks, lambda: training_set(graph, links, self.n_groups, rng))
+            else:
+                lessons = TrainingSet(*resumed["lessons"])
+            device = self._device_with_room(graph, lessons.positions.shape[1])
             bar.update()
 
-            bar.set_postfix_str("training")
-            inputs = _inputs(graph, lessons, device)
-            generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
-            network = Network(dim, lessons.features.shape[1], self.n_layers, generator).to(device)
-            trainer = Trainer(network, inputs, self.n_steps, self.n_pioneers, int(rng.integers(2**63)))
-            losses = []
-            for batch in draw_batches(lessons.partitions, self.n_steps, rng, device):
-                losses.append(trainer.step(batch))
-                bar.update()
-
-            bar.set_postfix_str("decoding")
-            self._limits = GroupLimits.of(lessons.partitions, self.n_groups)
-            with torch.no_grad():
-                embeddings = network.encoder(*inputs)
-            groups = Decoder(network, embeddings, self.n_pioneers, rng).likeliest(self._limits)
+            with _own_torch_modes(device.type):
+                bar.set_postfix_str("training")
+                reader = Reader(links, lessons.positions, device)
+                network, self.bound_ = trained_network(
+                    lessons, reader, self._plan(), ranks, checkpoint, resumed, bar.update
+                )
+                bar.set_postfix_str("decoding")
+                self._limits = GroupLimits.of(lessons.partitions, self.n_groups)
+                self._network, self.embeddings_, groups = on_first_rank(
+                    ranks, lambda: self._decoded(network, reader, lessons.certainty, checkpoint.seed)
+                )
             bar.update()
 
         order = self._set_groups(groups.labels, groups.memberships)
         self.pioneers_ = [graph.nodes[groups.pioneers[group]] for group in order]
-        self.embeddings_, self.bound_ = embeddings.cpu().numpy(), -torch.stack(losses).cpu().numpy()
         self.training_partitions_, self.source_ = lessons.partitions, lessons.source
-        self._network = network.cpu()  # so that a pickle loads where there is no GPU
 
-    def _require_network_memory(self, graph: Graph, dim: int, device: torch.device) -> None:
-        states = 4 * dim * self.n_layers * (6 * graph.n_edges + 12 * graph.n_nodes)
-        draws = 4 * 8 * 384 * (8 * self.n_pioneers + self.n_steps)
-        available = free_gpu_bytes(device) if device.type == "cuda" else None
+    def _decoded(
+        self, network: Network, reader: Reader, certainty: float, seed: int
+    ) -> tuple[Network, np.ndarray, Groups]:
+        """All on the CPU, so that a pickle loads where there is no GPU."""
+        embeddings = reader.embeddings(network.encoder)
+        decoder = Decoder(network, embeddings, self.n_pioneers, np.random.default_rng([seed, 3]))
+        groups = decoder.likeliest(self._limits, certainty)
+        return network.cpu(), embeddings.cpu().numpy(), groups
+
+    def _plan(self) -> Plan:
+        return Plan(self.n_layers, self.n_steps, self.n_pioneers)
+
+    def _device_with_room(self, graph: Graph, dim: int) -> torch.device:
+        """Where the network runs. A fit that has no room there is refused."""
+        plan = self._plan()
+        passes = 2 if is_large(graph.n_nodes, 2 * graph.n_edges) else self.n_steps
+        cpu_seconds = 6e-9 * (2 * graph.n_edges + graph.n_nodes) * dim * self.n_layers * passes
+        device = _backends.resolve_device(
+            _backends.pick_device(self.device, cpu_seconds, 0.03 * self.n_steps)
+        )
+        states = memory.step_bytes(graph, dim, plan) + memory.decoding_bytes(graph, dim, plan)
+        draws = memory.batch_bytes(plan)
         option = "n_layers" if states > draws else "n_pioneers or n_steps"
-        advice = f"use fewer {option}, or the SBM" if available is None else "use device='cpu'"
-        self._require_memory(states + draws + 200 * graph.n_edges, advice, available)
+        self._require_memory(states + draws, f"use fewer {option}, or the SBM")
+        if device.type == "cuda":
+            self._require_memory(states + draws, "use device='cpu'", free_gpu_bytes(device))
+        return device
 
 
 def train_darm(graph: Any, **options: Any) -> DaRM:
@@ -165,13 +208,3 @@ def _own_torch_modes(device_type: str) -> Iterator[None]:
     """Gradients and full precision, whatever modes the caller is in."""
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device_type, enabled=False):
         yield
-
-
-def _inputs(graph: Graph, lessons: TrainingSet, device: torch.device) -> Inputs:
-    """Rows of length one become columns of variance about one."""
-    parts = (
-        torch.tensor(part * part.shape[1] ** 0.5, dtype=torch.float32, device=device)
-        for part in (lessons.positions, lessons.features)
-    )
-    edge_index = torch.as_tensor(np.hstack([graph.links.T, graph.links.T[::-1]]), device=device)
-    return Inputs(next(parts), next(parts), Adjacency(edge_index, graph.n_nodes))

@@ -48,29 +48,48 @@ def _gated_layer(dim: int, update_edges: bool, generator: torch.Generator) -> Ga
 
 
 class Encoder(nn.Module):
-    """Eq. 5 and 6: an embedding for each node."""
+    """Eq. 5 and 6: an embedding for each node. If `weighted`, an edge's first state follows its value."""
 
-    def __init__(self, dim: int, n_features: int, n_layers: int, generator: torch.Generator) -> None:
+    def __init__(
+        self, dim: int, n_features: int, n_layers: int, generator: torch.Generator, weighted: bool = False
+    ) -> None:
         super().__init__()
         self.positions = Dense(dim, dim, generator, 0)
         self.features = Dense(n_features, dim, generator, 0)
         self.edge_state = nn.Parameter(torch.zeros_like(self.positions.bias))
+        self.edge_slope = nn.Parameter(torch.ones_like(self.edge_state)) if weighted else None
         self.layers = nn.ModuleList(_gated_layer(dim, n < n_layers - 1, generator) for n in range(n_layers))
 
-    def forward(self, positions: Tensor, features: Tensor, adjacency: Adjacency) -> Tensor:
-        nodes = positions + self.positions(positions) + self.features(features)
-        edges = self.edge_state.expand(adjacency.n_edges, -1)
-        for layer in self.layers:
+    def forward(
+        self, positions: Tensor, features: Tensor, adjacency: Adjacency, edge_values: Tensor | None = None
+    ) -> Tensor:
+        nodes, edges = self.first_layer(self.first_nodes(positions, features), adjacency, edge_values)
+        for layer in self.layers[1:]:
             nodes, edges = layer(nodes, edges, adjacency)
         return nodes
+
+    def first_nodes(self, positions: Tensor, features: Tensor) -> Tensor:
+        kept = torch.diag(torch.ones_like(self.edge_state))  # the residual path, at no pass of its own
+        nodes = linear(positions, kept + self.positions.weight, self.positions.bias + self.features.bias)
+        return nodes.addmm(features, self.features.weight.T) if features.shape[1] else nodes
+
+    def first_layer(
+        self, nodes: Tensor, adjacency: Adjacency, edge_values: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        edges = self.edge_state.expand(adjacency.n_edges, -1)
+        if edge_values is not None and self.edge_slope is not None:
+            edges = edges + edge_values[:, None] * self.edge_slope
+        return self.layers[0](nodes, edges, adjacency)
 
 
 class Network(nn.Module):
     """The encoder, and the parts that peel one group off its embeddings."""
 
-    def __init__(self, dim: int, n_features: int, n_layers: int, generator: torch.Generator) -> None:
+    def __init__(
+        self, dim: int, n_features: int, n_layers: int, generator: torch.Generator, weighted: bool = False
+    ) -> None:
         super().__init__()
-        self.encoder = Encoder(dim, n_features, n_layers, generator)
+        self.encoder = Encoder(dim, n_features, n_layers, generator, weighted)
         self.prototype_shift = _feed_forward(dim, dim, generator)
         self.query_key_value = Dense(dim, 3 * 2 * _HIDDEN, generator)
         self.context_shift = _feed_forward(4 * _HIDDEN, dim, generator)

@@ -1,9 +1,11 @@
 """The variational bound (eq. 4), and the steps that raise it. No step reads a value back from the device."""
 
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.adam import adam
 
@@ -28,6 +30,7 @@ class Inputs(NamedTuple):
     positions: Tensor
     features: Tensor
     adjacency: Adjacency
+    edge_values: Tensor | None = None  # in the order of the adjacency's edges
 
 
 def negative_bound(
@@ -77,39 +80,69 @@ def _gumbel_draws(scores: Tensor, n_draws: int, generator: torch.Generator) -> T
     return hard + soft - soft.detach()
 
 
-class Trainer:
-    """Adam on the bound, at a rate that warms up and then falls to zero."""
+class Adam:
+    """At a rate that warms up and then falls to zero.
 
-    def __init__(self, network: Network, inputs: Inputs, n_steps: int, n_pioneers: int, seed: int) -> None:
-        self.network, self.inputs, self.n_pioneers = network, inputs, n_pioneers
-        self.generator = torch.Generator(inputs.positions.device).manual_seed(seed)
-        # Adam's state is kept here because its class imports torch's compiler, which takes longer than a fit.
-        self.weights: list[Tensor] = [weight for weight in network.parameters() if weight.numel()]
-        self.moments = [[torch.zeros_like(weight) for weight in self.weights] for _ in range(2)]
+    torch's class would import its compiler, which takes longer than a fit.
+    """
+
+    def __init__(self, weights: Iterable[Tensor], n_steps: int, rate: float = _LEARNING_RATE) -> None:
+        self.weights = [weight for weight in weights if weight.numel()]
+        self.means, self.squares = ([torch.zeros_like(weight) for weight in self.weights] for _ in range(2))
         self.counts = [weight.new_zeros(()) for weight in self.weights]
-        self.rates = (
-            _LEARNING_RATE * min((step + 1) / 4, 1, 2 * (1 - step / n_steps)) for step in range(n_steps)
-        )
+        self.n_steps, self.rate, self.n_done = n_steps, rate, 0
 
-    def step(self, batch: Batch) -> Tensor:
+    @torch.no_grad()
+    def step(self) -> None:
+        """Follows the weights' `grad`, and clears it."""
+        gradients: list[Any] = [weight.grad for weight in self.weights]
+        rate = self.rate * min((self.n_done + 1) / 4, 1, 2 * (1 - self.n_done / self.n_steps))
+        adam(self.weights, gradients, self.means, self.squares, [], self.counts, fused=True, lr=rate, **_ADAM)
+        for weight in self.weights:
+            weight.grad = None
+        self.n_done += 1
+
+
+class _Loss(nn.Module):
+    """A step's whole forward pass, which is what DistributedDataParallel wraps."""
+
+    def __init__(self, network: Network, n_pioneers: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self.network, self.n_pioneers, self.generator = network, n_pioneers, generator
+
+    def forward(self, inputs: Inputs, batch: Batch) -> Tensor:
+        # Blurred, a node's starting position no longer gives its label away: its links must help.
+        noise = torch.empty_like(inputs.positions).normal_(0, _BLUR, generator=self.generator)
+        embeddings = self.network.encoder(noise.add_(inputs.positions), *inputs[1:])
+        return negative_bound(self.network, embeddings, batch, self.n_pioneers, self.generator)
+
+
+class Trainer:
+    """Adam on the bound. `inputs` is the graph of every step that is given no other."""
+
+    def __init__(
+        self, network: Network, inputs: Inputs | None, n_steps: int, n_pioneers: int, seed: int
+    ) -> None:
+        self.network, self.inputs, self.optimizer = network, inputs, Adam(network.parameters(), n_steps)
+        self.generator = torch.Generator(self.optimizer.weights[0].device).manual_seed(seed)
+        self.loss: Callable[..., Tensor] = _Loss(network, n_pioneers, self.generator)
+
+    def step(self, batch: Batch, inputs: Inputs | None = None) -> Tensor:
         """Returns the negative bound before the step."""
-        positions, features, adjacency = self.inputs
-        # Blurred, a node's starting position no longer gives its label away: links and features must help.
-        blurred = torch.empty_like(positions).normal_(0, _BLUR, generator=self.generator).add_(positions)
-        embeddings = self.network.encoder(blurred, features, adjacency)
-        loss = negative_bound(self.network, embeddings, batch, self.n_pioneers, self.generator)
-        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, self.weights)]
-        with torch.no_grad():
-            means, squares = self.moments
-            adam(
-                self.weights,
-                gradients,
-                means,
-                squares,
-                [],
-                self.counts,
-                fused=True,
-                lr=next(self.rates),
-                **_ADAM,
-            )
+        loss = self.loss(inputs or self.inputs, batch)
+        loss.backward()
+        self.optimizer.step()
         return loss.detach()
+
+    def snapshot(self) -> list[np.ndarray]:
+        return [tensor.cpu().numpy() for tensor in (self.generator.get_state(), *self._state())]
+
+    def restore(self, snapshot: list[np.ndarray]) -> None:
+        self.generator.set_state(torch.tensor(snapshot[0], device="cpu"))
+        for tensor, saved in zip(self._state(), snapshot[1:], strict=True):
+            tensor.copy_(torch.from_numpy(saved))
+        self.optimizer.n_done = int(self.optimizer.counts[0])
+
+    def _state(self) -> list[Tensor]:
+        optimizer = self.optimizer
+        return [*self.network.state_dict().values(), *optimizer.means, *optimizer.squares, *optimizer.counts]

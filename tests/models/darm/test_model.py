@@ -57,8 +57,8 @@ def test_training_raises_the_bound(fitted):
 def test_labels_are_the_decoders(planted, monkeypatch):
     offer = Decoder._offer
 
-    def reversed_nodes(self, vectors):
-        return tuple(part[::-1] for part in offer(self, vectors))
+    def reversed_nodes(self, *arguments):
+        return tuple(part[::-1] for part in offer(self, *arguments))
 
     plain = train_darm(planted[0], n_steps=1)
     monkeypatch.setattr(Decoder, "_offer", reversed_nodes)

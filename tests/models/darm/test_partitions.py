@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from fastrel import Graph
 from fastrel.datasets import planted_partition
 from fastrel.metrics import nmi
-from fastrel.models.darm.partitions import training_set
+from fastrel.models.darm.partitions import Links, training_set
 from fastrel.models.darm.partitions.features import feature_components
 from fastrel.models.features import scaled_features
 
@@ -57,7 +57,7 @@ CLEAR = {
 
 def partition(graph, features, n_groups=None):
     graph = Graph(graph.edges, nodes=graph.nodes, features=features)
-    return training_set(graph, n_groups, np.random.default_rng(0))
+    return training_set(graph, Links.of(graph), n_groups, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("kind", USELESS)
@@ -105,7 +105,7 @@ def test_tight_pieces_of_groups_are_not_taken_for_the_groups():
     ends = rng.integers(1800, size=(12_000, 2))
     edges = np.r_[pieces.edges, ends[truth[ends[:, 0]] == truth[ends[:, 1]]]]
     features = rng.normal(size=(1800, 30)) + 0.5 * rng.normal(size=(6, 30))[truth]
-    found = training_set(Graph(edges, nodes=range(1800), features=features), None, rng)
+    found = partition(Graph(edges, nodes=range(1800)), features)
     assert nmi(truth, found.partitions[0]) > 0.97
 
 

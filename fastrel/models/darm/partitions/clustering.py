@@ -52,12 +52,12 @@ def _linear_scores(points: np.ndarray, weights: np.ndarray, bias: np.ndarray) ->
     return (points[rows] @ weights.T + bias for rows in row_chunks(len(points), len(weights)))
 
 
-def _best_group(points: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+def best_group(points: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
     return np.concatenate([scores.argmax(axis=1) for scores in _linear_scores(points, weights, bias)])
 
 
 def nearest_mean(points: np.ndarray, means: np.ndarray) -> np.ndarray:
-    return _best_group(points, means, -0.5 * np.square(means).sum(axis=1))
+    return best_group(points, means, -0.5 * np.square(means).sum(axis=1))
 
 
 class WardTree:
@@ -94,7 +94,7 @@ class WardTree:
 def within_covariance(points: np.ndarray, means: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The covariance of points about their groups' means, kept invertible."""
     total = (points.T @ points).astype(np.float64) / len(points)
-    ridge = 1e-3 * np.trace(total) / len(total) + 1e-12
+    ridge = 1e-3 * np.trace(total) / max(len(total), 1) + 1e-12
     return total - (means.T * (sizes / len(points))) @ means + ridge * np.eye(len(total))
 
 
@@ -134,4 +134,4 @@ def cluster(points: np.ndarray, n_groups: int, rng: np.random.Generator) -> np.n
         return np.zeros(len(points), np.intp)
     sample = points[rng.permutation(len(points))[: sample_size(n_groups)]]
     labels = WardTree(sample, n_groups, rng).k_means(sample, n_groups)
-    return compact(_best_group(points, *_fit_mixture(sample, labels)))
+    return compact(best_group(points, *_fit_mixture(sample, labels)))

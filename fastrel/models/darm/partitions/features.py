@@ -28,7 +28,11 @@ def shuffled_columns(table: Features, rng: np.random.Generator) -> Features:
 
 def feature_components(features: Features, rng: np.random.Generator) -> np.ndarray:
     """Up to MAX_COMPONENTS principal components of the scaled features; none if all rows are alike."""
-    table = scaled_features(features)
+    return components_of(scaled_features(features), rng)
+
+
+def components_of(table: Features, rng: np.random.Generator) -> np.ndarray:
+    """The same, from features that are scaled already."""
     if isinstance(table, sp.csr_array) and table.nnz == table.shape[1]:
         # One-hot ids. No node is like another, so any axes would do, and LAPACK's follow the order of rows.
         return np.zeros((table.shape[0], 0), np.float32)

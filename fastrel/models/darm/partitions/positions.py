@@ -1,4 +1,4 @@
-"""Where each node starts in the encoder: a blend of random codes, one for each group that it resembles.
+"""Where each node starts in the encoder: a blend of fixed codes, one for each group that it resembles.
 
 A network trained for a few dozen steps cannot pull a hundred groups apart by itself, nor groups on a line.
 """
@@ -7,75 +7,65 @@ from collections.abc import Iterable
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
-from fastrel.models.darm.partitions.clustering import group_means, group_scores
-from fastrel.models.darm.partitions.features import level_rows
-from fastrel.models.darm.partitions.smoothing import Smoother
+from fastrel.models.base import one_hot
+from fastrel.models.darm.partitions.blockmodel import Blockmodel
+from fastrel.models.darm.partitions.clues import Clues
+from fastrel.models.darm.partitions.votes import votes
 
 MIN_DIM = 32
-_TOO_NEAR = 0.6  # a cosine between two groups' means
-_TYPICAL_LEAD = 3.0  # nats by which a group's average member prefers it to the next
+_TYPICAL_LEAD = 2.0  # nats by which a group's average member prefers it to all the others together
 
 
-def _codes(n_groups: int, rng: np.random.Generator) -> np.ndarray:
-    """Unit rows as far apart as the width allows: the corners of a simplex, where that fits."""
-    dim = MIN_DIM if n_groups <= MIN_DIM else 2 * MIN_DIM
-    codes = np.linalg.qr(rng.standard_normal((max(n_groups, dim), dim), np.float32))[0][:n_groups]
-    return normalize(codes - codes.mean(axis=0) if n_groups > 1 else codes)
+def dim_for(n_groups: int) -> int:
+    return MIN_DIM if n_groups <= MIN_DIM else 2 * MIN_DIM
 
 
-def positions_from_links(adjacency: sp.csr_array, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The codes of a node's neighbours, and its own with the weight of their sampling error."""
-    codes = _codes(int(labels.max()) + 1, rng)[labels]
-    own_weight = np.sqrt(1 + adjacency.sum(axis=1, dtype=np.float32))[:, None]
-    return positions_from_scores(
-        group_scores(level_rows(adjacency @ codes + own_weight * codes), labels), labels, rng
-    )
+def codes_for(n_groups: int) -> np.ndarray:
+    """Unit rows as far apart as the width allows: at right angles, where that fits."""
+    dim = dim_for(n_groups)
+    noise = np.random.default_rng(0).standard_normal((max(n_groups, dim), dim), np.float32)
+    codes = np.linalg.qr(noise)[0][:n_groups]
+    return normalize(codes)
 
 
-def positions_from_votes(
-    adjacency: sp.csr_array,
-    components: np.ndarray,
-    labels: np.ndarray,
-    smoother: Smoother,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Each node's own features vote for a group, and the votes spread over the links.
+def starting_positions(clues: Clues, source: str, labels: np.ndarray) -> tuple[np.ndarray, float | None]:
+    """Unit rows, from what each node's features and links say of the groups in `labels`.
 
-    This reads all the components, where the clustering read only the few that links bear out.
+    Also the share of the nodes that the blockmodel expects to be right, or None where it does not apply.
     """
-    codes = _codes(int(labels.max()) + 1, rng)
-    votes = np.concatenate(
-        [softmax(scores, axis=1) @ codes for scores in group_scores(level_rows(components), labels)]
-    )
-    spread = level_rows(smoother.spread(votes - votes.mean(axis=0), adjacency))
-    return positions_from_scores(group_scores(spread, labels), labels, rng)
+    codes = codes_for(int(labels.max()) + 1)
+    if len(codes) == 1:
+        return codes[labels], 1.0
+    if clues.spreads(source, labels):
+        return _unit_rows(clues.smoother.spread(votes(clues, labels, codes), clues.adjacency), codes), None
+    model = Blockmodel(clues.adjacency, clues.signal(source, len(codes)), labels)
+    mixed = _from_scores(model.scores(), codes) if model.signal.size else _from_links(model, labels, codes)
+    return _unit_rows(mixed, codes), model.certainty()
 
 
-def positions_from_scores(
-    chunks: Iterable[np.ndarray], labels: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def _unit_rows(mixed: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    mixed[~mixed.any(axis=1)] = codes[0]
+    return normalize(mixed, copy=False)
+
+
+def _from_links(model: Blockmodel, labels: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The groups that a node links to beyond chance, and its own with the weight of their sampling error."""
+    cells = model.neighbours.tocoo()
+    excess = np.maximum(cells.data - model.degrees[cells.row] * model.volumes[cells.col], 0)
+    own = sp.diags_array(np.sqrt(model.degrees)) @ one_hot(labels, len(codes))
+    shares = (sp.csr_array((excess, cells.coords), cells.shape) + own).astype(np.float32).power(2)
+    # A node with no links is like any other node.
+    return shares @ codes + (np.square(np.bincount(labels) / len(labels)) @ codes).astype(np.float32)
+
+
+def _from_scores(chunks: Iterable[np.ndarray], codes: np.ndarray) -> np.ndarray:
     """A softmax of each node's scores for the groups, tempered so that borderline nodes lie between them."""
-    codes, parts = _codes(int(labels.max()) + 1, rng), []
-    second = min(1, len(codes) - 1)
+    parts, lead = [], _TYPICAL_LEAD + np.log(len(codes))
     for scores in chunks:
         best, behind = scores.argmax(axis=1), scores.max(axis=1, keepdims=True) - scores
-        leads = np.bincount(best, np.partition(behind, second, axis=1)[:, second])
+        leads = np.bincount(best, np.partition(behind, 1, axis=1)[:, 1])
         typical = leads[best] / np.bincount(best)[best] + 1e-9
-        shares = np.exp(-np.minimum(_TYPICAL_LEAD * behind / typical[:, None], 30), dtype=np.float32)
-        parts.append(shares @ codes)
-    return normalize(np.concatenate(parts))
-
-
-def blended(positions: np.ndarray, points: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Mostly the clustered points, which keep the shape of each group, unless groups lie too near there."""
-    points = normalize(points[:, : positions.shape[1]])
-    means = normalize(group_means(points, labels))
-    if not 1 < len(means) <= MIN_DIM or np.triu(means @ means.T, 1).max() > _TOO_NEAR:
-        return positions
-    left, _, right = np.linalg.svd(
-        points.T @ positions, full_matrices=False
-    )  # turn the points onto the codes
-    return normalize(points @ left @ right + positions / 2)
+        parts.append(np.exp(-np.minimum(lead * behind / typical[:, None], 30), dtype=np.float32) @ codes)
+    return np.concatenate(parts)

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastrel.models.darm.partitions.features import level_rows, principal_components
+from fastrel.models.darm.partitions.strengths import scaled, strengths_of, times
 
 # However alike neighbours are, a node keeps 13% of its own features, or all would blur to one value.
 _MAX_REACH = 0.87
@@ -38,11 +39,8 @@ class Agreement(NamedTuple):
 
 
 def _normalized(adjacency: sp.csr_array) -> sp.csr_array:
-    """D^-1/2 A D^-1/2 of a 0/1 matrix."""
-    degrees = np.diff(adjacency.indptr)
-    scale = np.maximum(degrees, 1).astype(np.float32) ** -0.5
-    values = np.repeat(scale, degrees) * scale[adjacency.indices]
-    return sp.csr_array((values, adjacency.indices, adjacency.indptr), adjacency.shape)
+    """D^-1/2 A D^-1/2."""
+    return scaled(adjacency, np.maximum(strengths_of(adjacency), 1) ** -0.5)
 
 
 def whitened(components: np.ndarray, ridge: float = 1.0) -> np.ndarray:
@@ -61,8 +59,8 @@ def agreement(points: np.ndarray, adjacency: sp.csr_array) -> Agreement:
         return Agreement(points, np.zeros(points.shape[1], np.float32), 0, 0)
     points = points - points.mean(axis=0)
     walk = _normalized(adjacency)
-    by_degree = np.sqrt(np.diff(adjacency.indptr) / adjacency.nnz, dtype=np.float32) @ points
-    covariances, axes = np.linalg.eigh(points.T @ (walk @ points) - np.outer(by_degree, by_degree))
+    by_degree = np.sqrt(strengths_of(adjacency) / np.float32(adjacency.nnz)) @ points
+    covariances, axes = np.linalg.eigh(points.T @ times(walk, points) - np.outer(by_degree, by_degree))
     variances = np.linalg.eigvalsh(points.T @ points / len(points)).clip(1e-6)
     edge = np.linalg.norm(walk.data) * (2 * np.sqrt(variances[-1] * variances.sum()) + 4 * variances[-1])
     n_alike, n_opposed = (int(np.count_nonzero(side > edge)) for side in (covariances, -covariances))
@@ -79,11 +77,13 @@ class Smoother(NamedTuple):
     def of(cls, shared: Agreement, adjacency: sp.csr_array) -> Self:
         """The reach is the covariance over two links against that over one: a node's noise enters neither."""
         signal = shared.leading(min(shared.n_signals, _STRONGEST), shared.is_opposed)
-        degrees, sums = np.diff(adjacency.indptr).astype(np.float64), adjacency @ signal
-        weights = (degrees > 1) / np.maximum(degrees, 1)
-        one_hop = weights @ (signal * sums).sum(axis=1)
-        pairs = np.square(sums).sum(axis=1) - adjacency @ np.square(signal).sum(axis=1)
-        two_hops = weights @ (pairs / np.maximum(degrees - 1, 1))
+        degrees, sums = strengths_of(adjacency).astype(np.float64), times(adjacency, signal)
+        squares = adjacency.power(2)
+        n_pairs = np.square(degrees) - strengths_of(squares)
+        has_pairs = np.diff(adjacency.indptr) > 1
+        one_hop = (has_pairs / np.maximum(degrees, 1e-6)) @ (signal * sums).sum(axis=1)
+        pairs = np.square(sums).sum(axis=1) - squares @ np.square(signal).sum(axis=1)
+        two_hops = (has_pairs / np.maximum(n_pairs, 1e-6)) @ pairs
         reach = float(np.clip(two_hops / abs(one_hop), 0, _MAX_REACH)) if one_hop else 0.5
         return cls(-reach if shared.is_opposed else reach, shared.n_signals)
 
@@ -93,7 +93,7 @@ class Smoother(NamedTuple):
         step = np.float32(self.reach) * _normalized(adjacency + loops if self.reach > 0 else adjacency)
         own, total = np.float32(1 - abs(self.reach)) * signal, signal
         for _ in range(int(2.5 / (1 - abs(self.reach)))):
-            total = step @ total
+            total = times(step, total)
             total += own
         return total
 
