@@ -2,11 +2,11 @@
 
 from fastrel.graph import Graph
 from fastrel.models.darm.amortized.encoder import count_keys, count_rounds
-from fastrel.models.darm.partitions import training_set_bytes
+from fastrel.models.darm.memory import partitioning_bytes
 
 
 def pass_bytes(graph: Graph) -> float:
-    of_features = 0 if graph.features is None else training_set_bytes(graph, None)
+    of_features = 0 if graph.features is None else partitioning_bytes(graph, None)
     return 700 * graph.n_edges + graph.n_nodes * (8000 + 12 * count_keys(graph)) + of_features
 
 

@@ -23,14 +23,14 @@ from fastrel.models.darm.amortized.network import NETWORK, AmortizedNetwork
 from fastrel.models.darm.amortized.training import Trainer
 from fastrel.models.darm.amortized.trust import TRUSTED, TrustedRange
 from fastrel.models.darm.decoding import Decoder, GroupLimits
-from fastrel.models.darm.model import DaRM, _own_torch_modes
-from fastrel.models.resuming import Resumable, describe_graph, digest
+from fastrel.models.darm.model import DaRM, own_torch_modes
+from fastrel.models.resuming import describe_graph, digest
 
 PRETRAINED = Path(__file__).with_name("pretrained.fastrel")
 _COLD_RATE, _WARM_RATE = 0.006, 0.0015
 
 
-class AmortizedDaRM(DaRM, Resumable):
+class AmortizedDaRM(DaRM):
     """A DaRM that has learned from graphs with known groups, and labels other graphs with no fitting.
 
     `train_darm(graphs, partitions=…)` and `DaRM.pretrained()` return one.
@@ -50,7 +50,8 @@ class AmortizedDaRM(DaRM, Resumable):
     reads_features_, reads_weights_ : whether any graph that it learned from had them.
     """
 
-    _stored = dict.fromkeys(saving.fields_of(DaRM)) | stored.fields(
+    _network: AmortizedNetwork
+    _stored = dict.fromkeys(saving.fields_of(DaRM)) | dict(
         _network=NETWORK,
         _trusted=stored.OrNone(stored.Record(TrustedRange)),
         _smallest_group=int,
@@ -79,12 +80,12 @@ class AmortizedDaRM(DaRM, Resumable):
             n_pioneers=n_pioneers,
             n_layers=n_layers,
             n_steps=n_steps,
+            checkpoint=checkpoint,
             random_state=random_state,
             device=device,
             n_threads=n_threads,
             progress=progress,
         )
-        self.checkpoint = checkpoint
         self.batch_size = batch_size
         self.warm_start = warm_start
 
@@ -112,7 +113,7 @@ class AmortizedDaRM(DaRM, Resumable):
         device = self._device_for(graphs, 3 * self.n_steps * self.batch_size / len(graphs))
         n_bytes = max(training_bytes(graph, self.n_layers) for graph in graphs)
         self._require_memory(n_bytes, "learn from smaller graphs", _room_on(device))
-        with _backends.limit_threads(self.n_threads), _own_torch_modes(device.type):
+        with _backends.limit_threads(self.n_threads), own_torch_modes(device.type):
             self._network, self.loss_ = self._learn(examples, device)
         self._trusted = None
         self._smallest_group = min(int(np.bincount(labels).min()) for _, labels in examples)
@@ -170,7 +171,7 @@ class AmortizedDaRM(DaRM, Resumable):
             return []
         device, seed = self._device_for(graphs, 1 / len(graphs)), self._seed()
         require_memory(max(map(pass_bytes, graphs)), "this pass", "use train_darm(graph)", _room_on(device))
-        with _backends.limit_threads(self.n_threads), _own_torch_modes(device.type), torch.inference_mode():
+        with _backends.limit_threads(self.n_threads), own_torch_modes(device.type), torch.inference_mode():
             network = self._network if device.type == "cpu" else deepcopy(self._network).to(device)
             in_turn = self._progress(graphs, "DaRM", unit="graph") if is_list else graphs
             results = [read(network, graph, np.random.default_rng(seed)) for graph in in_turn]

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, silu
 
 from fastrel.models.darm.amortized.inputs import WIDTH, GraphInputs
-from fastrel.models.darm.network import Dense, _gated_layer
+from fastrel.models.darm.network import Dense, gated_layer
 
 STATE, HIDDEN, N_FACTS = 16, 64, 8
 _N_OFFERS = 6
@@ -63,7 +63,7 @@ class AlongLinks(nn.Module):
         super().__init__()
         self.first_edges = Dense(4, STATE, generator, 2)
         # With a graph's own statistics, the batch norms would hide how clear its groups are.
-        self.layer = _gated_layer(STATE, True, generator).eval()
+        self.layer = gated_layer(STATE, True, generator).eval()
         self.gate = Dense(STATE, 1, generator, 0.3)
         self.blend = Blend([0.2, 1, 0.3, 0.3, 0, 0], generator)
 
