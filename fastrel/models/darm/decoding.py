@@ -1,6 +1,7 @@
 """Peel groups off the embeddings until no node is left."""
 
 import heapq
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,11 +11,12 @@ from scipy.optimize import brentq
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from fastrel.models.darm.network import TEMPERATURE, Network, cosines_of
+from fastrel.models.darm.network import TEMPERATURE, Network
 from fastrel.models.darm.partitions.clustering import compact, nearest_mean, row_chunks
 from fastrel.models.darm.partitions.positions import MIN_DIM
 
 _N_KEYS = 256  # a uniform sample of a set gives an unbiased mean attention to it
+_N_RIVALS = 24  # for an anchor's place, among nodes that are mostly of one group
 _N_DRAWS = 16  # of z, for each group
 _N_CHOICES = 8  # groups among which a node's membership is spread
 # Nodes further from the prototype are not asked to join. The first bound lets in a fifth of the other groups'
@@ -72,14 +74,13 @@ class Decoder:
         starts = np.arange(0, choices.size + 1, choices.shape[1])
         memberships = sp.csr_array((shares.ravel(), choices.ravel(), starts), (len(labels), len(groups)))
         memberships.sum_duplicates()
-        return Groups(labels, memberships, [self._central(group) for group in members_of(labels)])
+        return Groups(labels, memberships, self._central(members_of(labels)))
 
     @torch.no_grad()
     def sample(self, limits: GroupLimits, certainty: float | None = None) -> np.ndarray:
         """One partition, with every choice drawn."""
         groups = self._groups(limits, at_random=True)
-        vectors = [self._draw_vectors(self.at_first_turn[self._on_device(group)], 1) for group in groups]
-        choices, shares = self._offer(torch.cat(vectors), certainty)
+        choices, shares = self._offer(self._draw_vectors(self._pooled(groups), 1)[:, 0], certainty)
         drawn = (shares / self.rng.exponential(size=shares.shape)).argmax(axis=1)
         return self._keep_groups(choices[self.everyone, drawn], groups)
 
@@ -88,8 +89,7 @@ class Decoder:
         self, groups: list[np.ndarray], certainty: float | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each node's likeliest among these groups of nodes, best first, and their chances."""
-        means = [self.network.prior(self.at_first_turn[self._on_device(group)])[0] for group in groups]
-        return self._offer(torch.stack(means), certainty)
+        return self._offer(self.network.prior(self._pooled(groups))[0], certainty)
 
     def _groups(self, limits: GroupLimits, at_random: bool) -> list[np.ndarray]:
         is_left, at_once = np.ones(len(self.everyone), bool), max(limits.most // _N_TURNS, 1)
@@ -117,40 +117,39 @@ class Decoder:
         if count > 1:
             anchors = self._far_apart(left, count)
         else:
-            anchors = self.rng.choice(left, 1) if at_random else self._densest(left)
+            anchors = self.rng.choice(left, 1) if at_random else self._densest(left, np.array([len(left)]))
         prototypes = self._prototypes(anchors)
-        runs = [
+        best = [
             (self.directions[rows] @ prototypes.T).max(1) for rows in row_chunks(len(self.everyone), count)
         ]
-        cosines, nearest = (torch.cat(parts).cpu().numpy()[left] for parts in zip(*runs, strict=True))
+        cosines, nearest = (torch.cat(parts).cpu().numpy()[left] for parts in zip(*best, strict=True))
         near = np.flatnonzero(cosines >= min(self.min_cosine, cosines.max()))
         in_context = self._in_context(left[near], finished, left)
-        if count == 1:
-            return [self._joiners(left[near], cosines[near], in_context, at_random)]
+        owners = compact(nearest[near])
+        order = np.argsort(owners, kind="stable")
+        nodes, sizes, in_context = left[near[order]], np.bincount(owners), in_context[self._on_device(order)]
+        runs = self.directions[self._on_device(nodes)].split(sizes.tolist())
+        if count > 1:  # an anchor that was drawn evenly may lie between two groups, and would join them
+            cosines = (
+                _each_with(runs, self._prototypes(self._densest(nodes, sizes))[:, None])[:, 0].cpu().numpy()
+            )
+        else:
+            cosines = cosines[near]
 
-        groups = []
-        for places in members_of(compact(nearest[near])):
-            # So few of the sample share a group that an anchor may lie between two, and would join them.
-            nodes = left[near[places]]
-            towards = self.directions[self._on_device(nodes)] @ self._prototypes(self._densest(nodes))[0]
-            context = in_context[self._on_device(places)]
-            groups.append(self._joiners(nodes, towards.cpu().numpy(), context, at_random))
-        return groups
+        pioneers = self._on_device(self._draw_pioneers(cosines, sizes))
+        vectors = normalize(self._draw_vectors(in_context[pioneers], 1 if at_random else _N_DRAWS), dim=-1)
+        chances = self.network.join_logits(_each_with(runs, vectors).T, in_context).sigmoid().mean(0)
+        joins = chances.cpu().numpy() > (self.rng.random(len(nodes)) if at_random else 0.5)
+        starts = sizes.cumsum() - sizes
+        joins |= cosines == np.repeat(np.maximum.reduceat(cosines, starts), sizes)
+        return np.split(nodes[joins], np.add.reduceat(joins, starts, dtype=np.intp).cumsum()[:-1])
 
-    def _joiners(
-        self, nodes: np.ndarray, cosines: np.ndarray, in_context: Tensor, at_random: bool
-    ) -> np.ndarray:
-        """Those of `nodes` that join the group of a prototype, given their cosines to it."""
-        scores = cosines / TEMPERATURE
-        weights = np.exp(scores - scores.max(), dtype=np.float64)
-        pioneers = self.rng.choice(len(nodes), self.n_pioneers, p=weights / weights.sum())
-        vectors = self._draw_vectors(in_context[self._on_device(pioneers)], 1 if at_random else _N_DRAWS)
-        logits = self.network.join_logits(
-            cosines_of(vectors, self.directions[self._on_device(nodes)]), in_context
-        )
-        joins = logits.sigmoid().mean(0).cpu().numpy() > (self.rng.random(len(nodes)) if at_random else 0.5)
-        joins[scores.argmax()] = True
-        return nodes[joins]
+    def _draw_pioneers(self, cosines: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Eq. 7: for each run of `sizes` nodes, the places of its pioneers."""
+        stops = sizes.cumsum()
+        totals = np.r_[0, np.exp((cosines - 1) / TEMPERATURE, dtype=np.float64).cumsum()]
+        marks = self.rng.uniform(totals[stops - sizes], totals[stops], (self.n_pioneers, len(sizes)))
+        return (np.searchsorted(totals, marks) - 1).clip(stops - sizes, stops - 1).T
 
     def _prototypes(self, anchors: np.ndarray) -> Tensor:
         return self.network.prototypes(self.embeddings[self._on_device(anchors)])
@@ -162,15 +161,27 @@ class Decoder:
         is_crowded = (directions @ directions.T).tril(-1).amax(1) > _MIN_WIDE_COSINE
         return sample[~is_crowded.cpu().numpy()][:count]
 
-    def _densest(self, nodes: np.ndarray) -> np.ndarray:
-        sample = self._sample(nodes)
-        directions = self.directions[self._on_device(sample)]
-        return sample[[int(((directions @ directions.T - 1) / TEMPERATURE).exp().sum(1).argmax())]]
+    def _densest(self, nodes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """For each run of `sizes` nodes, the one in a sample that has most others near it."""
+        n_sampled = min(_N_KEYS if len(sizes) == 1 else _N_RIVALS, int(sizes.max()))
+        places = (np.arange(n_sampled) + self.rng.random((len(sizes), 1))) * sizes[:, None] / n_sampled
+        samples = nodes[(sizes.cumsum() - sizes)[:, None] + places.astype(np.intp)]
+        directions = self.directions[self._on_device(samples)]
+        best = ((directions @ directions.mT - 1) / TEMPERATURE).exp().sum(2).argmax(1)
+        return samples[np.arange(len(sizes)), best.cpu().numpy()]
 
-    def _central(self, group: np.ndarray) -> np.ndarray:
-        directions = self.directions[self._on_device(group)]
-        closeness = (directions @ directions.mean(0)).cpu().numpy()
-        return group[np.argsort(-closeness, kind="stable")[: self.n_pioneers]]
+    def _central(self, groups: list[np.ndarray]) -> list[np.ndarray]:
+        directions = self.directions.cpu().numpy()
+        closeness = (rows @ rows.sum(axis=0) for rows in map(directions.__getitem__, groups))
+        return [
+            group[np.argsort(-close, kind="stable")[: self.n_pioneers]]
+            for group, close in zip(groups, closeness, strict=True)
+        ]
+
+    def _pooled(self, groups: list[np.ndarray]) -> Tensor:
+        """Each group's mean in context, as its one pioneer; groups × 1 × D."""
+        runs = self.at_first_turn[self._on_device(np.concatenate(groups))].split(list(map(len, groups)))
+        return torch.stack([run.mean(0, keepdim=True) for run in runs])
 
     def _in_context(self, nodes: np.ndarray, finished: np.ndarray, left: np.ndarray) -> Tensor:
         finished, left = self._sample(finished), self._sample(left)
@@ -185,8 +196,8 @@ class Decoder:
 
     def _draw_vectors(self, pioneers_in_context: Tensor, n_draws: int) -> Tensor:
         mean, log_deviation = self.network.prior(pioneers_in_context)
-        noise = self.rng.standard_normal((n_draws, len(mean)), np.float32)
-        return mean + log_deviation.exp() * self._on_device(noise)
+        noise = self.rng.standard_normal((len(mean), n_draws, mean.shape[1]), np.float32)
+        return mean[:, None] + log_deviation.exp()[:, None] * self._on_device(noise)
 
     def _offer(self, vectors: Tensor, certainty: float | None) -> tuple[np.ndarray, np.ndarray]:
         """Each node's likeliest groups, best first, and their chances given that it joins just one."""
@@ -217,6 +228,11 @@ class Decoder:
 def members_of(labels: np.ndarray) -> list[np.ndarray]:
     """The positions that have each label."""
     return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+
+
+def _each_with(runs: Sequence[Tensor], vectors: Tensor) -> Tensor:
+    """The products of each run's rows with its own few vectors, end to end."""
+    return torch.cat([run @ own for run, own in zip(runs, vectors.mT, strict=True)])
 
 
 def _sharpness_for(logits: Tensor, certainty: float) -> float:

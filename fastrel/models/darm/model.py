@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -26,6 +26,9 @@ from fastrel.models.darm.partitions.positions import dim_for
 from fastrel.models.darm.predicting import predicted_labels
 from fastrel.models.darm.weights import NETWORK
 from fastrel.models.resuming import Resumable
+
+if TYPE_CHECKING:
+    from fastrel.models.darm.amortized import AmortizedDaRM
 
 
 class DaRM(LinkModel, Resumable):
@@ -98,8 +101,22 @@ class DaRM(LinkModel, Resumable):
         graph, dim = as_graph(graph), self.embeddings_.shape[1]
         needs = memory.partitioning_bytes(graph, None), memory.decoding_bytes(graph, dim, self._plan())
         require_memory(max(needs), "this prediction", "predict a part of the graph")
-        with _backends.limit_threads(self.n_threads), _own_torch_modes("cpu"):
+        with _backends.limit_threads(self.n_threads), own_torch_modes("cpu"):
             return predicted_labels(self, graph)
+
+    def partition(self, graph: Any) -> Any:
+        """Labels for an unseen graph, from a DaRM that has learned from graphs with known groups."""
+        raise ValueError(
+            "this DaRM is fitted to one graph: use predict(graph) for a changed version of it, or "
+            "DaRM.pretrained() or train_darm(graphs, partitions=...) for unseen graphs"
+        )
+
+    @classmethod
+    def pretrained(cls, **options: Any) -> "AmortizedDaRM":
+        """The DaRM that ships with fastrel, trained on generated graphs. Its `partition` labels a graph."""
+        from fastrel.models.darm.amortized import AmortizedDaRM
+
+        return AmortizedDaRM.pretrained(**options)
 
     def sample_partitions(self, n: int, *, random_state: int | None = 0) -> np.ndarray:
         """n×N labels, each row one draw of pioneers, group vectors and members, numbered by falling size.
@@ -112,7 +129,7 @@ class DaRM(LinkModel, Resumable):
         require_memory(8 * n * len(self.labels_), f"{n:,} partitions", "ask for fewer")
         draws = np.empty((n, len(self.labels_)), np.intp)
         rng, certainty = np.random.default_rng(random_state), float(summary.confidences(self).mean())
-        with _backends.limit_threads(self.n_threads), _own_torch_modes("cpu"):
+        with _backends.limit_threads(self.n_threads), own_torch_modes("cpu"):
             decoder = Decoder(
                 self._network, torch.tensor(self.embeddings_, device="cpu"), self.n_pioneers, rng
             )
@@ -147,7 +164,7 @@ class DaRM(LinkModel, Resumable):
             device = self._device_with_room(graph, lessons.positions.shape[1])
             bar.update()
 
-            with _own_torch_modes(device.type):
+            with own_torch_modes(device.type):
                 bar.set_postfix_str("training")
                 reader = Reader(links, lessons.positions, device)
                 network, self.bound_ = trained_network(
@@ -193,18 +210,28 @@ class DaRM(LinkModel, Resumable):
         return device
 
 
-def train_darm(graph: Any, **options: Any) -> DaRM:
+def train_darm(graph: Any, *, partitions: Any = None, **options: Any) -> DaRM:
     """Build a `DaRM` with these options and fit it to `graph`, which is anything that `as_graph` takes.
+
+    With `partitions`, `graph` is a list of graphs with those known groups, and the result an `AmortizedDaRM`.
 
     >>> from fastrel.datasets import planted_partition
     >>> train_darm(planted_partition(300, 3)[0], n_groups=3).n_groups_
     3
     """
+    if partitions is not None:
+        from fastrel.models.darm.amortized import AmortizedDaRM
+
+        return AmortizedDaRM(**options).fit(graph, partitions)
+    if isinstance(graph, list | tuple) and graph and isinstance(graph[0], Graph):
+        raise ValueError(
+            "a list of graphs needs their known groups, as partitions=; or fit each graph by itself"
+        )
     return DaRM(**options).fit(graph)
 
 
 @contextmanager
-def _own_torch_modes(device_type: str) -> Iterator[None]:
+def own_torch_modes(device_type: str) -> Iterator[None]:
     """Gradients and full precision, whatever modes the caller is in."""
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device_type, enabled=False):
         yield

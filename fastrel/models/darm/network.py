@@ -36,7 +36,7 @@ def _feed_forward(n_in: int, n_out: int, generator: torch.Generator) -> nn.Modul
     return nn.Sequential(Dense(n_in, hidden, generator), norm, nn.ReLU(), Dense(hidden, n_out, generator, 0))
 
 
-def _gated_layer(dim: int, update_edges: bool, generator: torch.Generator) -> GatedLayer:
+def gated_layer(dim: int, update_edges: bool, generator: torch.Generator) -> GatedLayer:
     with torch.device("meta"):  # building it for real would draw from torch's global generator
         layer = GatedLayer(dim, update_edges=update_edges)
     shapes = {name: tensor.shape for name, tensor in layer.state_dict().items()}
@@ -58,7 +58,7 @@ class Encoder(nn.Module):
         self.features = Dense(n_features, dim, generator, 0)
         self.edge_state = nn.Parameter(torch.zeros_like(self.positions.bias))
         self.edge_slope = nn.Parameter(torch.ones_like(self.edge_state)) if weighted else None
-        self.layers = nn.ModuleList(_gated_layer(dim, n < n_layers - 1, generator) for n in range(n_layers))
+        self.layers = nn.ModuleList(gated_layer(dim, n < n_layers - 1, generator) for n in range(n_layers))
 
     def forward(
         self, positions: Tensor, features: Tensor, adjacency: Adjacency, edge_values: Tensor | None = None
