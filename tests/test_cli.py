@@ -26,13 +26,45 @@ def links(tmp_path):
     return str(tmp_path / "links.csv")
 
 
-def test_help_loads_nothing_heavy():
+@pytest.mark.parametrize(
+    ("command", "needless"),
+    [
+        ("--help", "numpy pandas numba torch"),
+        ("info", "pandas scipy.sparse sklearn numba"),
+        ("info FILE", "joblib sklearn scipy.stats numba torch matplotlib networkx"),
+        ("fit FILE", "torch matplotlib networkx sklearn.metrics"),
+        ("fit FILE --model mmdcb", "torch matplotlib networkx sklearn.metrics arviz_stats"),
+        ("links FILE", "torch matplotlib networkx sklearn.metrics"),
+    ],
+)
+def test_a_command_loads_only_what_it_needs(links, command, needless):
+    arguments = [links if word == "FILE" else word for word in command.split()]
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "fastrel", "--help"], capture_output=True, text=True
+        [sys.executable, "-X", "importtime", "-m", "fastrel", *arguments], capture_output=True, text=True
     )
     loaded = {line.split()[-1] for line in done.stderr.splitlines()}
-    assert (done.returncode, "fit" in done.stdout, "fastrel.cli" in loaded) == (0, True, True)
-    assert not loaded & {"torch", "pandas", "numba", "numpy"}
+    assert (done.returncode, bool(done.stdout), "fastrel.cli" in loaded) == (0, True, True)
+    assert not loaded & set(needless.split())
+
+
+def test_fit_resumes_from_its_checkpoint(links, tmp_path, capsys):
+    path = tmp_path / "fit.checkpoint"
+    command = ["fit", links, "--model", "mmdcb", "--checkpoint", str(path)]
+    assert run(command) == 0
+    first = capsys.readouterr().out
+    assert run(command) == 0
+    (out, err), content = capsys.readouterr(), path.read_bytes()
+    assert out == first and "resuming from the checkpoint" in err
+    for options, cause in (
+        (["--seed", "1"], "from another fit"),
+        (["--model", "sbm"], "the sbm model has no checkpoints"),
+        (["--save", str(path)], "--checkpoint would overwrite the file of --save"),
+    ):
+        assert run(command + options) == 2
+        (line,) = capsys.readouterr().err.splitlines()
+        assert cause in line and path.read_bytes() == content
+    assert run(["fit", links, "--checkpoint", str(path)]) == 2
+    assert "the assortative-sbm model has no checkpoints" in capsys.readouterr().err
 
 
 def test_info(links, capsys):

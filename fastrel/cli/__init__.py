@@ -1,33 +1,40 @@
 """The `fastrel` command. Nothing heavy is imported until the arguments are parsed."""
 
+import gc
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from fastrel.cli.arguments import as_flags, build_parser
 
 _BROKEN_PIPE = 141  # what a shell reports for a process that this signal ended
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> NoReturn:
     # Let Ctrl-C end the process: Python's handler would wait for a native call, and print a traceback.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    sys.exit(run(sys.argv[1:]))
+    # The collector would spend a third of a small job on the libraries' objects, as they load and at exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(argv: Sequence[str]) -> int:
     """Run a command and return its exit status."""
     try:
         arguments = build_parser().parse_args(argv)
-        from fastrel.cli import commands
-
+        module = "info" if arguments.command == "info" else "commands"
+        command = getattr(import_module(f"fastrel.cli.{module}"), arguments.command)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: _tell("note", message)
-            getattr(commands, arguments.command)(arguments)
+            command(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit

@@ -1,11 +1,11 @@
 """The commands' arguments."""
 
 import re
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from fastrel import __version__
+import fastrel
 
 # Each model's name on the command line: its class in `fastrel`, and the options that make it that model.
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -39,7 +39,7 @@ READING: dict[str, dict[str, Any]] = {
 }
 _FLAGS = {name: "--" + name.replace("_", "-") for name in READING}
 _FLAGS |= {"n_groups": "--groups", "random_state": "--seed", "n_threads": "--threads", "missing": "--missing"}
-_FLAGS["weight_model"] = "--weight-model"
+_FLAGS |= {"weight_model": "--weight-model", "checkpoint": "--checkpoint"}
 
 
 class _Parser(ArgumentParser):
@@ -49,7 +49,7 @@ class _Parser(ArgumentParser):
 
 def build_parser() -> ArgumentParser:
     parser = _Parser(prog="fastrel", description="Find the groups and the missing links in a network.")
-    parser.add_argument("--version", action="version", version=f"fastrel {__version__}")
+    parser.add_argument("--version", action="version", version=f"fastrel {fastrel.__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     demo, info, fit, links, evaluate = (
         commands.add_parser(name, help=summary, description=summary)
@@ -90,6 +90,9 @@ def build_parser() -> ArgumentParser:
         command.add_argument("--out", type=Path, metavar="FILE", help=f"{formats} (default: standard output)")
         command.add_argument("--save", type=Path, metavar="FILE", help="a model file, for fastrel.load")
     fit.add_argument("--report", type=Path, metavar="HTML", help="a page with pictures and a node search")
+    fit.add_argument(
+        "--checkpoint", type=Path, metavar="FILE", help="lets the same command resume after a kill"
+    )
     demo.add_argument("--report", type=Path, metavar="HTML", help="default: in a new temporary folder")
     for command in (demo, fit, evaluate):
         command.add_argument("--device", default="auto", help="auto, cpu or cuda")
@@ -105,6 +108,12 @@ def build_parser() -> ArgumentParser:
                     "--no-weight", dest=name, action="store_false", default=SUPPRESS, help="ignore weights"
                 )
     return parser
+
+
+def read_file(arguments: Namespace) -> Any:
+    """The graph in FILE."""
+    options = {name: value for name, value in vars(arguments).items() if name in READING}
+    return fastrel.read_graph(arguments.file, **options)
 
 
 def as_flags(message: str) -> str:

@@ -1,12 +1,9 @@
 """What each command does. Results go to standard output, and all else to standard error."""
 
-import json
-import platform
 import sys
 import tempfile
 import time
 from argparse import Namespace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +12,10 @@ import numpy as np
 import fastrel
 from fastrel import _backends
 from fastrel._checks import check_integer
-from fastrel.cli.arguments import MODELS, PREDICTOR, READING
+from fastrel.cli.arguments import MODELS, PREDICTOR, read_file
 from fastrel.cli.labels import read_labels
 from fastrel.cli.outputs import check_outputs, collect_notices, write_table
 from fastrel.graph import Graph
-from fastrel.io import read_graph
 from fastrel.io.results import GRAPHS, TABLES, check_output
 
 
@@ -38,21 +34,14 @@ def demo(arguments: Namespace) -> None:
     _say(f"wrote a report; open {report.resolve().as_uri()}")
 
 
-def info(arguments: Namespace) -> None:
-    facts = _about_installation() if arguments.file is None else _about_graph(_read(arguments))
-    if arguments.json:
-        print(json.dumps(facts, indent=2))
-        return
-    for name, value in facts.items():
-        print(f"{name:<16}{', '.join(value) if isinstance(value, list) else value}")
-
-
 def fit(arguments: Namespace) -> None:
     check_outputs(arguments, TABLES + GRAPHS)
-    out, notes, graph = arguments.out, collect_notices(), _read(arguments)
+    _check_checkpoint(arguments.model, arguments)
+    out, notes, graph = arguments.out, collect_notices(), read_file(arguments)
     if out:
         check_output(out, TABLES + GRAPHS, graph.n_nodes)
     name = arguments.model or ("assortative-sbm" if graph.features is None else "darm")
+    _check_checkpoint(name, arguments)
     model = _fitted(name, graph, arguments.groups, arguments)
     _save(model, arguments.save)
     try:
@@ -70,7 +59,7 @@ def fit(arguments: Namespace) -> None:
 def links(arguments: Namespace) -> None:
     check_integer("--top", arguments.top, 1)
     check_outputs(arguments, TABLES)
-    graph, model = _read(arguments), _predictor(arguments)
+    graph, model = read_file(arguments), _predictor(arguments)
     if arguments.out:
         check_output(arguments.out, TABLES, arguments.top * (graph.n_nodes if arguments.per_node else 1))
     if arguments.missing is not None:
@@ -91,7 +80,7 @@ def links(arguments: Namespace) -> None:
 def evaluate(arguments: Namespace) -> None:
     from fastrel.cli.evaluation import table_lines  # which loads scikit-learn and Numba
 
-    graph, labels = _read(arguments), None
+    graph, labels = read_file(arguments), None
     if arguments.labels is not None:
         labels = read_labels(arguments.labels, graph, getattr(arguments, "encoding", "utf-8"))
     models = {
@@ -125,15 +114,19 @@ def _save(model: Any, path: Path | None) -> None:
         _say_wrote(path)
 
 
-def _read(arguments: Namespace) -> Graph:
-    options = {name: value for name, value in vars(arguments).items() if name in READING}
-    return read_graph(arguments.file, **options)
+def _check_checkpoint(name: str | None, arguments: Namespace) -> None:
+    if arguments.checkpoint and name and MODELS[name][0] == "SBM":
+        raise ValueError(
+            f"the {name} model has no checkpoints: --checkpoint needs --model darm, mmdcb or mmsb"
+        )
 
 
 def _model(name: str, n_groups: int | None, arguments: Namespace) -> Any:
     kind, options = MODELS[name]
     if kind == "SBM" and arguments.weight_model:
         options = options | {"weight_model": arguments.weight_model}
+    if getattr(arguments, "checkpoint", None):
+        options = options | {"checkpoint": arguments.checkpoint}
     device, seed, n_threads = arguments.device, arguments.seed, arguments.threads
     return getattr(fastrel, kind)(
         n_groups=n_groups, random_state=seed, device=device, n_threads=n_threads, **options
@@ -149,33 +142,9 @@ def _fitted(name: str, graph: Graph, n_groups: int | None, arguments: Namespace)
     start = time.perf_counter()
     model.fit(graph)
     has_kernels = MODELS[name][0] != "SBM"
-    backend = _backends.backend_for(arguments.device).name if has_kernels else "numba"
+    on_gpu = "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()  # "auto" may keep off it
+    backend = _backends.backend_for("cuda" if on_gpu else "cpu").name if has_kernels else "numba"
     _say(f"fitted {graph}")
     groups = f"{model.n_groups_} group{'' if model.n_groups_ == 1 else 's'}"
     _say(f"{name} found {groups} in {time.perf_counter() - start:.1f} s on the {backend} back end")
     return model
-
-
-def _about_graph(graph: Graph) -> dict[str, Any]:
-    degrees = np.bincount(graph.links.ravel(), minlength=graph.n_nodes)
-    return {
-        "n_nodes": graph.n_nodes,
-        "n_edges": graph.n_edges,
-        "n_features": 0 if graph.features is None else int(graph.features.shape[1]),
-        "n_isolated": int(np.count_nonzero(degrees == 0)),
-        "weighted": graph.weights is not None,
-        "directed": graph.directed,
-        "bipartite": graph.bipartite,
-        "n_merged": graph.n_merged,
-        "n_self_loops": graph.n_self_loops,
-    }
-
-
-def _about_installation() -> dict[str, Any]:
-    return {
-        "fastrel": fastrel.__version__,
-        "backends": _backends.backends(),
-        "threads": _backends.n_threads(),
-        "python": platform.python_version(),
-        **{name: version(name) for name in ("torch", "numba", "numpy", "scipy", "pandas", "pyarrow")},
-    }
