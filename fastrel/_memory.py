@@ -1,10 +1,13 @@
 """Refuse work that cannot fit in memory, before it allocates."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+SMALL = 1 << 22  # steps that run often need not ask for less: the question takes longer than they do
+_LOG = logging.getLogger("fastrel.memory")
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 # For cgroups v2 and v1: the controller, its files of limit and use, and the cache that can be reclaimed.
@@ -38,9 +41,28 @@ def _container_room() -> list[int]:
     return room
 
 
+def _ulimit_room() -> list[int]:
+    """The bytes left under `ulimit -v` and `ulimit -d`, which only Linux enforces."""
+    if not psutil.LINUX:
+        return []
+    process = psutil.Process()
+    used = process.memory_info()
+    kinds = (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)
+    return [
+        limit - size for kind, size in kinds if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY
+    ]
+
+
+def _rooms() -> dict[str, int]:
+    """The bytes left under the machine's memory and under each kind of limit, by the words for it."""
+    limits = {" under the container's limit": _container_room(), " under ulimit": _ulimit_room()}
+    rooms = {where: max(min(room), 0) for where, room in limits.items() if room}
+    return {"": psutil.virtual_memory().available} | rooms
+
+
 def available_memory() -> int:
-    """The bytes that this process may still take, inside a container too."""
-    return max(0, min([psutil.virtual_memory().available, *_container_room()]))
+    """The bytes that this process may still take, inside a container or under a ulimit too."""
+    return min(_rooms().values())
 
 
 def format_bytes(n_bytes: float) -> str:
@@ -51,12 +73,19 @@ def format_bytes(n_bytes: float) -> str:
 
 
 def require_memory(n_bytes: float, job: str, advice: str, available: int | None = None) -> None:
-    """Raise a ValueError if `job` needs more than is `available` (by default, in main memory)."""
-    available = available_memory() if available is None else available
-    if n_bytes > available:
+    """Raise a ValueError if `job` needs `n_bytes` more than is held now, and they are not to be had.
+
+    `available` is for a GPU; by default it is what is left of main memory.
+    """
+    _LOG.debug(
+        "%s needs about %d bytes of %s", job, n_bytes, "main memory" if available is None else "a device"
+    )
+    rooms = _rooms() if available is None else {"": available}
+    where = min(rooms, key=rooms.__getitem__)
+    if n_bytes > rooms[where]:
         raise ValueError(
             f"{job} needs about {format_bytes(n_bytes)} of memory, "
-            f"but only {format_bytes(available)} is available; {advice}"
+            f"but only {format_bytes(rooms[where])} is available{where}; {advice}"
         )
 
 

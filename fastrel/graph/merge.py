@@ -2,13 +2,21 @@
 
 import numpy as np
 
+from fastrel._memory import SMALL, require_memory
+
 BLOCK = 1 << 15  # temporaries of this many rows stay in the cache
+
+
+def merge_bytes(n_rows: float, weighted: bool) -> float:
+    return n_rows * (48 if weighted else 19)
 
 
 def merge_rows(
     sources: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, n_nodes: int, directed: bool
 ) -> tuple[np.ndarray, np.ndarray | None, int]:
     """The sorted links, their summed weights, and the number of self loops that were dropped."""
+    if (n_bytes := merge_bytes(len(sources), weights is not None)) > SMALL:
+        require_memory(n_bytes, f"a graph of {len(sources):,} rows", "build it from a part of them")
     bits = n_nodes.bit_length()
     # The keys wait in the second half of the links' own memory, which is then filled from the front.
     links = np.empty((len(sources), 2), dtype=np.int64)

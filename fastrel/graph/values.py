@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
+from fastrel._memory import SMALL, require_memory
+
 Features: TypeAlias = np.ndarray | sp.csr_array
 
 # Memberships with more cells than this are kept sparse.
@@ -87,5 +89,9 @@ def checked_csr(matrix: Any, name: str) -> sp.csr_array:
 
 def dense_if_small(memberships: sp.sparray) -> np.ndarray | sp.csr_array:
     """Sparse N×K memberships in the form that users get them."""
-    n_nodes, n_groups = memberships.shape
-    return memberships.toarray() if n_nodes * n_groups <= DENSE_CELLS else sp.csr_array(memberships)
+    n_rows, n_groups = memberships.shape
+    if n_rows * n_groups > DENSE_CELLS:
+        return sp.csr_array(memberships)
+    if (n_bytes := memberships.dtype.itemsize * n_rows * n_groups) > SMALL:
+        require_memory(n_bytes + SMALL, f"a table of {n_rows:,} × {n_groups:,} numbers", "fit fewer groups")
+    return memberships.toarray()

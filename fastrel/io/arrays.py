@@ -4,8 +4,8 @@ from math import prod
 
 import numpy as np
 
-from fastrel._memory import require_memory
 from fastrel.graph.ids import factorize, id_columns
+from fastrel.graph.merge import merge_bytes
 from fastrel.io.records import Options, Records
 from fastrel.io.source import Source
 
@@ -22,7 +22,8 @@ def read_npy(source: Source, options: Options) -> Records:
         raise ValueError(f"it must hold M×2 node ids, numbers or text, not {dtype} of shape {shape}{hint}")
     n_bytes = prod(shape) * dtype.itemsize
     source.allow(n_bytes, "it declares")
-    require_memory(n_bytes, f"an array of {shape[0]:,} rows", "read a part of it")
+    per_id = 100 + dtype.itemsize if dtype.kind == "U" else 5 if dtype in (np.int32, np.int64) else 20
+    source.require_memory(n_bytes + 2 * per_id * shape[0] + merge_bytes(shape[0], False))
     with source.open() as stream:
         edges = np.lib.format.read_array(stream, allow_pickle=False)
     if dtype.kind == "f":

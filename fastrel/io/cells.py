@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastrel._memory import SMALL, require_memory
 from fastrel.graph.counting import parts_of
 from fastrel.graph.ids import factorize, id_array
 
@@ -142,6 +143,8 @@ def read_ids(*columns: list[pa.Array]) -> tuple[np.ndarray, list[np.ndarray]]:
     if all(pa.types.is_integer(chunk.type) for column in columns for chunk in column):
         return factorize(*(np.concatenate([chunk.to_numpy() for chunk in column]) for column in columns))
     names, ends = _encode([chunk.cast(pa.string()) for column in columns for chunk in column])
+    if (n_bytes := 100 * len(names) + 3 * names.nbytes) > SMALL:
+        require_memory(n_bytes, f"a list of {len(names):,} names", "number the nodes instead")
     if pc.all(pc.match_substring_regex(names, _PLAIN_INTEGER)).as_py():
         nodes, (positions,) = factorize(id_array(map(int, names.to_pylist())))
     else:

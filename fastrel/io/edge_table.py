@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from fastrel._notices import notify
 from fastrel.graph.ids import factorize, id_array
+from fastrel.graph.merge import merge_bytes
 from fastrel.io import columns
 from fastrel.io.cells import compact_ids, first_empty, read_ids
 from fastrel.io.edge_columns import end_columns, type_column, weight_column
@@ -43,7 +44,9 @@ def read_edge_table(source: Source, format: str, options: Options) -> Records:
     if isinstance(table, TextTable) and table.names:
         skip_units(table, ends, options.header)
     unweighted = konect and konect[2] == "unweighted" and options.weight is None
-    records = _read_links(table, ends, None if unweighted else weight_column(table, ends, options.weight))
+    weight = None if unweighted else weight_column(table, ends, options.weight)
+    source.require_memory(_reading_bytes(table, ends, weight is not None))
+    records = _read_links(table, ends, weight)
     if header is None and table.names is None:
         if isinstance(table, TextTable) and counts_columns(table, records):
             return read_edge_table(source, format, replace(options, header=True))
@@ -54,6 +57,18 @@ def read_edge_table(source: Source, format: str, options: Options) -> Records:
         if konect[1] == "bip":
             records.split_sides()
     return records
+
+
+def _reading_bytes(table: Table, ends: tuple[int, int], weighted: bool) -> float:
+    """But for the names of the nodes, whose number shows only later."""
+    ids = [cell for end in ends for cell in sampled(table, end)] or [""]
+    if all(map(str.isdecimal, ids)):
+        per_id = 12 if max(map(len, ids)) <= 9 else 18
+    else:
+        per_id = 10 + 2 * len("".join(ids).encode(errors="replace")) / len(ids)
+    return (
+        table.working_bytes + table.n_rows * (2 * per_id + 8 * weighted) + merge_bytes(table.n_rows, weighted)
+    )
 
 
 def _read_links(table: Table, ends: tuple[int, int], weight: int | None) -> Records:

@@ -43,6 +43,7 @@ def add_features(records: Records, source: Source, options: Options) -> Records:
         table.take_header()
     if not table.sample:
         raise ValueError("it has a header but no rows")
+    source.require_memory(_reading_bytes(table))
     id_column = _id_column(table, known, options)
     simple_names = list(map(columns.simplify, table.names or []))
     side_column = simple_names.index("side") if records.bipartite and "side" in simple_names else None
@@ -65,6 +66,12 @@ def add_features(records: Records, source: Source, options: Options) -> Records:
             "a column of node ids with one row for each (id_column= names it)"
         )
     return _joined(replace(records, nodes=own_ids), ids, index, features, options.fill_missing)
+
+
+def _reading_bytes(table: Table) -> float:
+    """The numbers are copied a few times on their way into the graph."""
+    filled = np.mean([bool(cell.strip("0.,")) for cells in table.sample for cell in cells])
+    return table.working_bytes + table.n_rows * (200 + 32 * table.width * min(filled / _SPARSE_SHARE, 1))
 
 
 def _starts_with_header(table: Table, known: set[str]) -> bool:

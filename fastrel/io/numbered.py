@@ -17,6 +17,7 @@ from fastrel.io.source import Source
 def read_npz(source: Source, options: Options) -> Records:
     """`n_nodes`, `edges` and optionally the CSR parts `x_data`, `x_indices`, `x_indptr` and `x_shape`."""
     with source.open() as stream, np.load(stream, allow_pickle=False) as arrays:
+        source.require_memory(3.4 * sum(member.file_size for member in arrays.zip.infolist()))
         try:
             n_nodes, edges = int(arrays["n_nodes"]), arrays["edges"]
             features = None
@@ -32,7 +33,9 @@ def read_npz(source: Source, options: Options) -> Records:
     source.allow_nodes(n_nodes)
     if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind not in "iu":
         raise ValueError(f"edges must be M×2 integers, not {edges.dtype} of shape {edges.shape}")
-    sources, targets = check_positions(edges.astype(np.int64), n_nodes, 0).T
+    sources, targets = check_positions(
+        edges if edges.dtype == np.int32 else edges.astype(np.int64, copy=False), n_nodes, 0
+    ).T
     return Records(np.arange(n_nodes), sources, targets, features=features)
 
 

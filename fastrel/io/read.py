@@ -22,6 +22,8 @@ _READERS = {
     "graphml": markup.read_graphml,
     "gexf": markup.read_gexf,
 }
+# The memory that these take for each byte of their text. The other readers count their rows.
+_BYTES_PER_BYTE = {"mtx": 10, "metis": 20, "pajek": 40, "gml": 28, "graphml": 12, "gexf": 12}
 
 
 def read_graph(
@@ -94,6 +96,8 @@ def read_graph(
         found = identify(file, hint) if format in (None, "xlsx", "npz") else format
         if format not in (None, found):
             raise ValueError(f"it is not in {format} format")
+        if found in _BYTES_PER_BYTE:
+            file.require_memory(_BYTES_PER_BYTE[found] * file.size)
         records = (
             _READERS[found](file, options) if found in _READERS else read_edge_table(file, found, options)
         )

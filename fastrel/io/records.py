@@ -89,4 +89,4 @@ def check_positions(ends: np.ndarray, n_nodes: int, first: int) -> np.ndarray:
         raise ValueError(
             f"a link names the node {wrong[0]}, but the nodes are {first} to {first + n_nodes - 1}"
         )
-    return ends - first
+    return ends - first if first else ends

@@ -38,7 +38,10 @@ def blame(path: Any) -> Iterator[None]:
 
 
 class Source:
-    """A file that can be read more than once, whether it is plain, compressed or a pipe."""
+    """A file that can be read more than once, whether it is plain, compressed or a pipe.
+
+    `size` is in bytes, unpacked.
+    """
 
     def __init__(self, path: str | os.PathLike, encoding: str, max_bytes: int | None) -> None:
         self.path = Path(path).expanduser()
@@ -48,7 +51,7 @@ class Source:
             raise ValueError(f"unknown encoding {encoding!r}") from None
         self._encoding = encoding
         self._piped = None if self.path.is_file() else self.path.read_bytes()
-        size = self.path.stat().st_size if self._piped is None else len(self._piped)
+        self.size = size = self.path.stat().st_size if self._piped is None else len(self._piped)
         self._limit = max_bytes or max(_FREE_BYTES, _FREE_RATIO * size)
         with self._open_raw() as stream:
             magic = stream.read(8)
@@ -56,7 +59,8 @@ class Source:
         if self._unpack:  # measured first, so that a bomb is refused before any of it is parsed
             with self.open() as stream:
                 while stream.read(1 << 20):
-                    self.allow(stream.tell(), "it unpacks to at least")
+                    self.size = stream.tell()
+                    self.allow(self.size, "it unpacks to at least")
 
     @property
     def suffix(self) -> str:
@@ -71,6 +75,9 @@ class Source:
                 f"{claim} {format_bytes(n_bytes)}, over the limit of {format_bytes(self._limit)}; "
                 "if you trust the file, raise max_bytes="
             )
+
+    def require_memory(self, n_bytes: float) -> None:
+        require_memory(n_bytes, "reading it", "read a part of it, or an .npy list of integer ids")
 
     def allow_nodes(self, n_nodes: int) -> None:
         """Refuse a header that declares more nodes than the limit or the memory allows."""

@@ -23,7 +23,7 @@ from fastrel.io.source import Source
 # The line (or row) number of each row, and the columns that were asked for.
 Batch = tuple[np.ndarray, list[pa.ChunkedArray]]
 
-_SHEET_ROWS = 1 << 20
+_SHEET_ROWS, _CELLS_AT_A_TIME, _COPIES_OF_A_BLOCK = 1 << 20, 1 << 20, 8
 
 
 @dataclass
@@ -36,11 +36,12 @@ class Head:
 
 
 class TextTable(Head):
-    """`names` is None until a header is known."""
+    """`names` is None until a header is known. `n_rows` is a guess from the first block and the `size`."""
 
     def __init__(
         self,
         blocks: Iterator[str],
+        size: int,
         is_header: IsHeader,
         delimiter: str | None,
         decimal: str | None,
@@ -48,6 +49,8 @@ class TextTable(Head):
     ) -> None:
         first = next(blocks, "")
         self._blocks = chain([first], blocks)
+        self.n_rows = first.count("\n") * max(size / max(len(first), 1), 1)
+        self.working_bytes = _COPIES_OF_A_BLOCK * len(first)
         self._layout = layout = find_layout(first, delimiter, is_header)
         self._first_line = layout.rows[0].first_line
         self._quoted = first.startswith('"')
@@ -160,6 +163,7 @@ class ParquetTable(Head):
     unit = "row"
 
     def __init__(self, source: Source) -> None:
+        source.require_memory(source.size)
         with source.open() as stream:
             self._file = pyarrow.parquet.ParquetFile(pa.py_buffer(stream.read()))
         metadata = self._file.metadata
@@ -167,6 +171,8 @@ class ParquetTable(Head):
         source.allow(max(unpacked, metadata.num_rows * metadata.num_columns), "it unpacks to at least")
         self.names = self._file.schema_arrow.names
         self.width = len(self._file.schema_arrow)
+        self.n_rows = metadata.num_rows
+        self.working_bytes = 40 * min(self.n_rows * self.width, _CELLS_AT_A_TIME)
         self.comments: list[str] = []
         self.numbers = Numbers(None, None)
         first = next(self._file.iter_batches(100), None)
@@ -176,7 +182,7 @@ class ParquetTable(Head):
 
     def batches(self, columns: list[int]) -> Iterator[Batch]:
         row = 1
-        for batch in self._file.iter_batches(max(1, 4_000_000 // self.width)):
+        for batch in self._file.iter_batches(max(1, _CELLS_AT_A_TIME // self.width)):
             cells = [pa.chunked_array([_plain_type(batch.column(column))]) for column in columns]
             yield np.arange(row, row + len(batch), dtype=np.uint32), cells
             row += len(batch)
@@ -197,10 +203,9 @@ def open_table(
     if format == "parquet":
         return ParquetTable(source)
     if format == "xlsx":
-        return TextTable(
-            iter([_sheet_as_text(source, sheets, is_header)]), is_header, ",", decimal, unit="row"
-        )
-    return TextTable(source.text_blocks(), is_header, delimiter, decimal)
+        text = _sheet_as_text(source, sheets, is_header)
+        return TextTable(iter([text]), len(text), is_header, ",", decimal, unit="row")
+    return TextTable(source.text_blocks(), source.size, is_header, delimiter, decimal)
 
 
 def column_names(table: Head) -> list[Any]:

@@ -25,7 +25,7 @@ from fastrel.graph.values import dense_if_small
 from fastrel.io import as_graph, results, stored
 from fastrel.models import saving, summary
 from fastrel.models.links.products import Products, from_links
-from fastrel.models.links.ranking import OpenPairs, Proposer, Ranked, Search
+from fastrel.models.links.ranking import OpenPairs, Proposer, Ranked, Search, search_bytes
 from fastrel.models.links.structure import Structure
 
 
@@ -121,6 +121,7 @@ class Model(BaseEstimator):
 
     @cached_property
     def _link_search(self) -> Search:
+        require_memory(search_bytes(self.graph_), "ranking this graph's pairs", "predict_links takes less")
         structure = Structure(self.graph_ if self._uses_direction else self.graph_.plain())
         return Search(self._link_proposers(structure), OpenPairs(structure))
 

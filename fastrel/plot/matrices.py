@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, to_rgb
 from matplotlib.patches import Rectangle
 
+from fastrel.graph.counting import count_blocks, count_ends
 from fastrel.models.base import GroupModel
 from fastrel.models.summary import group_sizes, links_between
 from fastrel.plot.style import INK, MUTED, check_model, group_colours, largest_note, mark_runs, quiet_axes
@@ -22,29 +23,31 @@ def adjacency(model: GroupModel, *, ax: Axes | None = None) -> Axes:
     """
     check_model(model)
     graph, labels, colours = model.graph_, model.labels_, group_colours(model.n_groups_)
-    order = np.lexsort((-np.bincount(graph.links.ravel(), minlength=graph.n_nodes), labels))
-    links = graph.links
-    axes = [order, order]
+    order = np.lexsort((-count_ends(graph.links, graph.n_nodes).sum(axis=1), labels))
+    axes, is_across = [order, order], np.zeros(graph.n_nodes, bool)
     if graph.sides is not None and np.ptp(graph.sides):
-        axes = [order[graph.sides[order] == side] for side in (0, 1)]
-        links = np.where(graph.sides[links[:, :1]] == 0, links, links[:, ::-1])
-    elif not graph.directed:
-        links = np.vstack([links, links[:, ::-1]])
-
+        axes, is_across = [order[graph.sides[order] == side] for side in (0, 1)], graph.sides == 1
     shape = [min(len(nodes), _MOST_CELLS) for nodes in axes]
     bins = np.zeros(graph.n_nodes, int)
     for nodes, n_bins in zip(axes, shape, strict=True):
         bins[nodes] = np.arange(len(nodes)) * n_bins // len(nodes)
-    cells = bins[links[:, 0]] * shape[1] + bins[links[:, 1]]
-    counts = np.bincount(cells, minlength=shape[0] * shape[1])
-    first, second = labels[links].T
-    inks = np.vstack([0.9 * colours, to_rgb("#475467")]).T[:, np.where(first == second, first, -1)]
-    mean_ink = (
-        np.column_stack([np.bincount(cells, ink, len(counts)) for ink in inks]) / counts.clip(1)[:, None]
-    )
+
+    # Links are counted between pieces, each of which lies in one group, one bin and one side.
+    keys = (labels * _MOST_CELLS + bins) * 2 + is_across
+    _, samples, pieces = np.unique(keys, return_index=True, return_inverse=True)
+    between = count_blocks(graph.links, pieces, len(samples))
+    between = (between if graph.directed and not is_across.any() else between + between.T).tocoo()
+    kept = ~is_across[samples[between.row]]
+    first, second, n_links = samples[between.row[kept]], samples[between.col[kept]], between.data[kept]
+    cells = bins[first] * shape[1] + bins[second]
+    counts = np.bincount(cells, n_links, shape[0] * shape[1])
+    shades = np.where(labels[first] == labels[second], labels[first], -1)
+    inks = np.vstack([0.9 * colours, to_rgb("#475467")]).T
+    mean_ink = np.column_stack([np.bincount(cells, ink[shades] * n_links, len(counts)) for ink in inks])
+    mean_ink = mean_ink / counts.clip(1)[:, None]
     # Faint where links are everywhere, so that the fuller cells stand out; solid where they are few.
     faintest = max(0.06, 1 - 4 * np.count_nonzero(counts) / len(counts))
-    full = np.quantile(counts[cells], 0.85) if len(links) else 1
+    full = np.quantile(counts, 0.85, weights=counts, method="inverted_cdf") if graph.n_edges else 1
     depth = np.log(counts.clip(1, full)) / np.log(full) if full > 1 else 1
     image = np.column_stack([mean_ink, (counts > 0) * (faintest + (1 - faintest) * depth)])
 

@@ -11,11 +11,13 @@ from threadpoolctl import threadpool_limits
 from fastrel import _backends
 from fastrel._backends.threads import map_threads
 from fastrel._checks import check_number
+from fastrel._memory import require_memory
 from fastrel.graph import Graph
 from fastrel.io import stored
 from fastrel.models.base import GroupModel, Model
-from fastrel.models.links.attributes import Attributes, Likeness, likeness_bytes
+from fastrel.models.links.attributes import Attributes, Likeness
 from fastrel.models.links.groups import ModelScores, SharedGroups, refitted
+from fastrel.models.links.memory import fit_bytes, view_bytes
 from fastrel.models.links.ranking import Proposer
 from fastrel.models.links.storing import ATTRIBUTES, NETWORK
 from fastrel.models.links.structure import Structure, describe_degrees, describe_walks
@@ -26,7 +28,6 @@ from fastrel.models.saving import Fitted
 # The fewer links a fold hides, the more it is like the whole graph; but a model is refitted for each.
 _FOLDS, _FOLDS_WITH_MODEL = 20, 10
 _ENOUGH_LINKS = 30_000  # more hidden links than this teach the network little
-_BYTES_PER_LINK, _BYTES_PER_NODE = 150, 500
 
 
 class LinkPredictor(Model):
@@ -94,9 +95,8 @@ class LinkPredictor(Model):
         rng = np.random.default_rng(self._seed())
         n_folds = _FOLDS if self.model is None else _FOLDS_WITH_MODEL
         folds = draw_folds(graph, 1 / n_folds, n_folds, _ENOUGH_LINKS, rng)
-        per_fold = _BYTES_PER_LINK * graph.n_edges + _BYTES_PER_NODE * graph.n_nodes + likeness_bytes(graph)
-        n_at_once = min(_backends.n_threads(), len(folds))
-        self._require_memory((n_at_once + 1) * per_fold, "use fewer n_threads, or a part of the graph")
+        n_bytes = fit_bytes(graph, folds, _backends.n_threads())
+        self._require_memory(n_bytes, "use fewer n_threads, or a part of the graph")
         with self._progress(total=len(folds) + 2) as bar:
             self.model_ = None if self.model is None else clone(self.model).fit(self.graph_)
             self._attributes, self._view_seed = Attributes.of(graph.features, rng), int(rng.integers(2**63))
@@ -137,6 +137,7 @@ class LinkPredictor(Model):
 
     @cached_property
     def _view(self) -> View:
+        require_memory(view_bytes(self.graph_), "scoring this graph's pairs", "use a larger machine")
         return self._view_of(Structure(self.graph_))
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:

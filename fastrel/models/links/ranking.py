@@ -10,6 +10,7 @@ import numpy as np
 
 from fastrel._backends.threads import map_threads
 from fastrel._memory import require_memory
+from fastrel.graph import Graph
 from fastrel.graph.ids import distinct
 from fastrel.graph.splits import PairNumbers
 from fastrel.models.links.structure import Structure, link_matrix
@@ -60,11 +61,18 @@ Score = Callable[[np.ndarray], np.ndarray]
 Ranked = tuple[np.ndarray, np.ndarray]  # M×2 positions and their scores
 
 
+def search_bytes(graph: Graph) -> float:
+    """What a search and its proposers take of memory."""
+    return (260 if graph.directed else 170) * graph.n_edges + 300 * graph.n_nodes
+
+
 class Search:
     """Finds the pairs that a score puts highest. One of `proposers` must reach every partner in the end."""
 
     def __init__(self, proposers: list[Proposer], open_pairs: OpenPairs) -> None:
         self.proposers, self.open_pairs = proposers, open_pairs
+        # Each batch and each task has a cost that follows the nodes, so on a large graph they grow too.
+        self._pairs_at_a_time = max(_PAIRS_AT_A_TIME, open_pairs.n_nodes // 4)
 
     def best_pairs(self, score: Score, k: int) -> Ranked:
         """The best k of the whole graph, best first."""
@@ -117,8 +125,10 @@ class Search:
         return np.concatenate([pairs for pairs, _ in found]), np.concatenate([scores for _, scores in found])
 
     def _affordable(self, n_results: int) -> int:
-        n_seen = min(n_results * _FIRST_PAIRS_PER_RESULT * len(self.proposers), self.open_pairs.n_nodes**2)
-        require_memory(24 * n_seen + 200 * n_results, f"a list of {n_results:,} links", "ask for fewer")
+        n_nodes = self.open_pairs.n_nodes
+        n_seen = min((n_results * _FIRST_PAIRS_PER_RESULT + n_nodes) * len(self.proposers), n_nodes**2)
+        n_bytes = 24 * n_seen + 100 * (n_results + min(self._pairs_at_a_time, n_nodes**2))
+        require_memory(n_bytes, f"a list of {n_results:,} links", "ask for fewer")
         return n_results
 
     def _proposals(self, nodes: np.ndarray, width: int) -> Iterator[np.ndarray]:
@@ -128,8 +138,9 @@ class Search:
             partners = np.hstack([proposer(part, width, self.open_pairs) for proposer in self.proposers])
             return np.column_stack([part.repeat((partners >= 0).sum(axis=1)), partners[partners >= 0]])
 
-        for batch in _runs(nodes, max(_PAIRS_AT_A_TIME // (width * len(self.proposers)), 1)):
-            yield np.concatenate(map_threads(propose, _runs(batch, _NODES_PER_TASK)))
+        task = max(_NODES_PER_TASK, self.open_pairs.n_nodes // 256)
+        for batch in _runs(nodes, max(self._pairs_at_a_time // (width * len(self.proposers)), 1)):
+            yield np.concatenate(map_threads(propose, _runs(batch, task)))
 
 
 def _runs(values: np.ndarray, size: int) -> list[np.ndarray]:

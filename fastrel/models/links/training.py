@@ -15,7 +15,7 @@ from fastrel.models.links.ranking import OpenPairs, Proposer
 from fastrel.models.links.structure import Pairs, Structure
 
 DEFAULT_MISSING = 0.1
-_NOISE_PER_LINK, _MIN_NOISE = 6, 200
+NOISE_PER_LINK, _MIN_NOISE = 6, 200
 _PAIRS_AT_A_TIME = 1 << 15
 _DEGREE_CLASSES = 5
 _BEND = 0.9
@@ -105,7 +105,7 @@ class Teacher:
         rest = Structure(
             graph.with_links(np.bincount(hidden, minlength=graph.n_edges) == 0), self.whole.is_hub
         )
-        noise = Noise(rest, self.cells, max(_NOISE_PER_LINK * len(hidden), _MIN_NOISE))
+        noise = Noise(rest, self.cells, max(NOISE_PER_LINK * len(hidden), _MIN_NOISE))
         links, drawn = graph.links[hidden], noise.draw(rng)
         pairs = Pairs(rest, np.concatenate([links, drawn[self.open_pairs.contains(drawn)]]))
         # With these rates, the network's odds count missing links as if there were one for each known link.

@@ -22,12 +22,16 @@ def smoothed(vectors: np.ndarray, structure: Structure, hops: tuple[int, ...]) -
     return levels
 
 
+def diffusion_width(n_nodes: int) -> int:
+    return int(np.clip(_DIFFUSION_CELLS // n_nodes // 16 * 16, 16, 128))
+
+
 class Diffusion:
     """Random signs smoothed over the links: their cosines tell how much two nodes' long walks overlap."""
 
     def __init__(self, structure: Structure, rng: np.random.Generator) -> None:
         n_nodes = len(structure.degrees)
-        width = int(np.clip(_DIFFUSION_CELLS // n_nodes // 16 * 16, 16, 128))
+        width = diffusion_width(n_nodes)
         bits = np.unpackbits(rng.integers(256, size=(n_nodes, width // 8), dtype=np.uint8), axis=1)
         signs = np.subtract(bits, 0.5, dtype=np.float32)
         # They lose their share of the walk's resting state, which would make all nodes alike in the end.

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from fastrel._checks import check_choice
+from fastrel._memory import require_memory
 from fastrel.graph import Graph
 from fastrel.graph.values import dense_if_small
 from fastrel.io import stored
@@ -19,6 +20,7 @@ from fastrel.models.links.ranking import Proposer
 from fastrel.models.links.structure import Structure
 from fastrel.models.sbm.hierarchy import Levels, fit_hierarchy, nested_length
 from fastrel.models.sbm.jit import compile_notice
+from fastrel.models.sbm.memory import fit_bytes, posterior_bytes
 from fastrel.models.sbm.network import collapse, ranks
 from fastrel.models.sbm.objective import BERNOULLI, POISSON, level_length, make_objective
 from fastrel.models.sbm.partition import Partition, Problem
@@ -33,8 +35,7 @@ from fastrel.models.sbm.weights import (
     noise_length,
 )
 
-_BYTES_PER_LINK, _BYTES_PER_WEIGHT, _BYTES_PER_NODE = 80, 100, 250
-_OF_ONE_FIT = ("memberships_", "_samples", "_link_odds", "levels_", "log_likelihood_")
+_OF_ONE_FIT = ("memberships_", "_samples", "_unsure", "_link_odds", "levels_", "log_likelihood_")
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,7 @@ class SBM(GroupModel):
     def predict_links(self, pairs: Any) -> np.ndarray:
         """The probability of a link for each row of M×2 ids, averaged over partitions from the posterior."""
         check_is_fitted(self, "labels_")
-        return self._link_odds.averaged(self.graph_.pair_positions(pairs), self._samples)
+        return self._link_odds.averaged(self.graph_.pair_positions(pairs), self._samples, self._unsure)
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:
         return self._link_odds.proposers(self.memberships_)
@@ -197,8 +198,6 @@ class SBM(GroupModel):
             )
 
     def _fit(self, graph: Graph) -> None:
-        per_link = _BYTES_PER_LINK + _BYTES_PER_WEIGHT * (graph.weights is not None)
-        self._require_memory(per_link * graph.n_edges + _BYTES_PER_NODE * graph.n_nodes, "fit a part of it")
         start = None if self._start is None else starting_labels(graph, self._start)
         terms = _Terms(
             self._first_weight_model(graph),
@@ -230,6 +229,9 @@ class SBM(GroupModel):
         n_groups = None if self.n_groups is None else int(self.n_groups)
 
         def fit(terms: _Terms) -> Partition:
+            n_bytes = fit_bytes(graph, terms.weight_model, n_groups, terms.assortative)
+            lighter = ["lower n_groups"] * bool(n_groups) + ["drop the weights"] * bool(terms.weight_model)
+            self._require_memory(n_bytes, ", or ".join([*lighter, "fit a part of the graph"]))
             return search(replace(terms.problem(graph), n_groups=n_groups, on_step=on_step), start)
 
         best, reason = fit(terms), ""
@@ -284,10 +286,16 @@ class SBM(GroupModel):
     @cached_property
     def _samples(self) -> np.ndarray:
         check_is_fitted(self, "labels_")
+        n_bytes = posterior_bytes(self.graph_, self._terms.weight_model, self.n_groups_)
+        require_memory(n_bytes, "sampling this SBM's posterior", "labels_ and communities() need none")
         with compile_notice(), self._progress(description="SBM posterior", unit=" sweeps") as bar:
             return sample_partitions(
                 replace(self._terms.problem(self.graph_), on_step=bar.update), self.labels_
             )
+
+    @cached_property
+    def _unsure(self) -> np.ndarray:
+        return self._samples.min(axis=0) != self._samples.max(axis=0)
 
     @cached_property
     def _link_odds(self) -> LinkOdds:

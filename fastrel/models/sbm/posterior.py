@@ -13,12 +13,12 @@ from fastrel.models.sbm.moves import shortlist_rule
 from fastrel.models.sbm.network import per_group
 from fastrel.models.sbm.partition import Partition, Problem
 
-_N_SAMPLES, _BURN_IN, _THINNING = 50, 10, 2
+N_SAMPLES, _BURN_IN, _THINNING = 50, 10, 2
 _SURE = 8.0  # nats: a node with this margin is elsewhere once in 3000 draws
 _SURE_INTERVAL = 20
 
 
-def sample_partitions(problem: Problem, labels: np.ndarray, n_samples: int = _N_SAMPLES) -> np.ndarray:
+def sample_partitions(problem: Problem, labels: np.ndarray, n_samples: int = N_SAMPLES) -> np.ndarray:
     """Rows of labels from a Gibbs sampler that starts at `labels`, the first row, and empties no group."""
     n_groups = int(labels.max()) + 1
     chain = Partition(replace(problem, n_groups=n_groups), labels)
@@ -95,17 +95,29 @@ class LinkOdds:
         densities = outgoing @ sp.csr_array(self.blocks) @ incoming
         return from_blocks(by_cell, densities, self.degrees[1], self.sides)
 
-    def averaged(self, pairs: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        """For M×2 positions, the mean over the sampled partitions."""
+    def averaged(self, pairs: np.ndarray, samples: np.ndarray, unsure: np.ndarray) -> np.ndarray:
+        """For M×2 positions, the mean over the sampled partitions, which differ at the `unsure` nodes."""
         sources, targets = pairs.T
         possible = sources != targets if self.n_sides == 1 else self.sides[sources] != self.sides[targets]
-        degrees = self.degrees[0, sources] * self.degrees[1, targets]
-        total, sides = np.zeros(len(pairs)), self.sides[pairs]
-        for labels in samples if len(pairs) else ():
-            first, second = (labels[pairs].astype(np.int64) * self.n_sides + sides).T
-            expected = self.blocks[first, second] + self.shares[0, first] * self.shares[1, second]
-            slots = np.maximum(self.sizes[first] * (self.sizes[second] - (first == second)), 1)
-            density = np.minimum(expected / slots, 1 - 1 / (slots + 2))
-            exposure = degrees / (self.mean_degrees[0, first] * self.mean_degrees[1, second])
-            total -= np.expm1(exposure * np.log1p(-density))
-        return possible * total / len(samples)
+        chances = self._given(pairs, samples[0][pairs])
+        # Most nodes never leave their group, so only the pairs with an end that has are priced again.
+        rows = np.flatnonzero(unsure[sources] | unsure[targets])
+        ends, usual, changes = pairs[rows], samples[0][pairs[rows]], np.zeros(len(rows))
+        for labels in samples[1:]:
+            groups = labels[ends]
+            moved = np.flatnonzero((groups[:, 0] != usual[:, 0]) | (groups[:, 1] != usual[:, 1]))
+            changes[moved] += self._given(ends[moved], groups[moved]) - chances[rows[moved]]
+        chances[rows] += changes / len(samples)
+        return possible * chances
+
+    def _given(self, pairs: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """For M×2 positions in M×2 groups."""
+        if not len(pairs):
+            return np.zeros(0)
+        first, second = (groups.astype(np.int64) * self.n_sides + self.sides[pairs]).T
+        expected = self.blocks[first, second] + self.shares[0, first] * self.shares[1, second]
+        slots = np.maximum(self.sizes[first] * (self.sizes[second] - (first == second)), 1)
+        density = np.minimum(expected / slots, 1 - 1 / (slots + 2))
+        degrees = self.degrees[0, pairs[:, 0]] * self.degrees[1, pairs[:, 1]]
+        exposure = degrees / (self.mean_degrees[0, first] * self.mean_degrees[1, second])
+        return -np.expm1(exposure * np.log1p(-density))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastrel._memory import SMALL, require_memory
 from fastrel.models.sbm.jit import inlined
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -21,6 +22,11 @@ def empty_tally(n_keys: int, n_entries: int, limit: int, real: bool = False) -> 
     capacity = 1 << (2 * n_entries).bit_length()
     plain = n_keys <= max(limit, 2 * capacity)
     size, room = (n_keys, 2**62) if plain else (capacity, capacity * 3 // 4)
+    n_bytes = 2 * size * (8 + 8 * (not plain) + 16 * real)  # as much again goes with it
+    if n_bytes > SMALL:
+        require_memory(
+            n_bytes, "a blockmodel with this many groups", "fit fewer groups, or a part of the graph"
+        )
     keys = np.full(0 if plain else size, -1)
     return Tally(
         keys, np.zeros(size, np.int64), np.zeros(size if real else 0, np.complex128), np.array([room])
