@@ -1,52 +1,47 @@
 """Reading and building graphs, beside the least work that a peer does for the same rows."""
 
-from functools import cache
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 import pytest
 import scipy.sparse as sp
 
 import fastrel
+from bench.inputs import files, random_rows
 from fastrel import datasets
 
 SIZES = [1_000_000, pytest.param(10_000_000, marks=pytest.mark.large)]
 
 
-def random_rows(n_rows):
-    """2×n_rows ends among a tenth as many nodes."""
-    return np.random.default_rng(0).integers(n_rows // 10, size=(2, n_rows))
-
-
 @pytest.fixture(scope="module")
-def edge_file(tmp_path_factory):
-    @cache
-    def write(kind, n_rows):
-        columns = dict(zip(("source", "target"), random_rows(n_rows), strict=True))
-        if kind == "names":
-            names = pa.array([f"user{node}" for node in range(n_rows // 10)])
-            columns = {name: names.take(ends) for name, ends in columns.items()}
-        if kind == "weighted":
-            columns["weight"] = np.random.default_rng(1).random(n_rows).round(3)
-        path = tmp_path_factory.mktemp("edges") / f"{kind}.csv"
-        pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
-        return path
-
-    return write
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("edges")
 
 
 def parse_and_encode(path):
-    table = pyarrow.csv.read_csv(path)
+    table = pyarrow.csv.read_csv(path) if path.suffix == ".csv" else pyarrow.parquet.read_table(path)
     return pa.chunked_array(table["source"].chunks + table["target"].chunks).dictionary_encode()
 
 
-@pytest.mark.parametrize("read", [fastrel.read_graph, parse_and_encode], ids=["fastrel", "pyarrow"])
-@pytest.mark.parametrize("kind", ["integers", "weighted", "names"])
+@pytest.mark.parametrize("reader", ["fastrel", "pyarrow"])
 @pytest.mark.parametrize("n_rows", SIZES)
-def test_read(benchmark, edge_file, read, kind, n_rows):
-    benchmark.group = f"read {n_rows:,} rows: {kind}"
-    benchmark.pedantic(read, (edge_file(kind, n_rows),), rounds=3)
+@pytest.mark.parametrize("kind", ["integers", "weighted", "scattered", "names", "parquet"])
+def test_read(measure, folder, reader, kind, n_rows):
+    """The peer only parses the file and encodes its ids. fastrel also sorts the ids and merges the links."""
+    read = partial(
+        fastrel.read_graph if reader == "fastrel" else parse_and_encode, **files(kind, n_rows, folder)
+    )
+    measure(f"{kind}, {n_rows:,} rows", reader, read, peer=reader != "fastrel", memory=0, warmup=0)
+
+
+@pytest.mark.parametrize("n_rows", [100_000, pytest.param(1_000_000, marks=pytest.mark.large)])
+@pytest.mark.parametrize("kind", ["features", "npy", "npz", "mtx", "metis", "net", "gml", "graphml", "gexf"])
+def test_read_other_formats(measure, folder, kind, n_rows):
+    """The last four get a twentieth of the rows."""
+    measure(kind, f"{n_rows:,} rows", partial(fastrel.read_graph, **files(kind, n_rows, folder)), warmup=0)
 
 
 def merge_with_scipy(edges):

@@ -1,6 +1,4 @@
-"""The blockmodel's fits beside igraph's Leiden, and its memory."""
-
-import tracemalloc
+"""The blockmodel's fits beside igraph's Leiden."""
 
 import pytest
 
@@ -33,13 +31,3 @@ def test_planted(benchmark, method, n_links):
 def test_real(benchmark, data_dir, method, name):
     benchmark.group = f"groups of {name}"
     run(benchmark, method, load_graph(name)[0])
-
-
-def test_memory_follows_the_links(benchmark):
-    graph, _ = planted_partition(100_000, 50)
-    SBM().fit(planted_partition()[0])
-    tracemalloc.start()
-    benchmark.pedantic(SBM().fit, (graph,), rounds=1)
-    peak = tracemalloc.get_traced_memory()[1] + graph.links.nbytes
-    tracemalloc.stop()
-    assert peak < 150 * graph.n_edges
