@@ -12,13 +12,13 @@ inline void read_gated(const Fields& fields, GatedArguments& arguments) {
   FASTREL_FIELD(node_part_bits);
   FASTREL_FIELD(edge_part_bits);
   FASTREL_FIELD(training);
-  FASTREL_FIELD(update_edges);
-  FASTREL_FIELD(fused);
+  FASTREL_FIELD(mode);
   FASTREL_FIELD(tf32);
   FASTREL_FIELD(offsets);
   FASTREL_FIELD(ends);
   FASTREL_FIELD(nodes);
   FASTREL_FIELD(edges);
+  FASTREL_FIELD(edge_values);
   FASTREL_FIELD(edge_weight);
   FASTREL_FIELD(norm_weight);
   FASTREL_FIELD(norm_bias);
@@ -33,10 +33,12 @@ inline void read_gated_forward(const Fields& fields, GatedArguments& arguments) 
   read_gated(fields, arguments);
   FASTREL_FIELD(running);
   FASTREL_FIELD(new_nodes);
+  FASTREL_FIELD(new_edges);
 }
 
 inline void read_gated_backward(const Fields& fields, GatedArguments& arguments) {
   read_gated(fields, arguments);
+  FASTREL_FIELD(kept_sums);
   FASTREL_FIELD(grad_new_nodes);
   FASTREL_FIELD(grad_new_edges);
   FASTREL_FIELD(grad_messages);

@@ -23,6 +23,8 @@ FASTREL_INLINE float reciprocal(float x) {
 #endif
 }
 
+FASTREL_INLINE float sigmoid(float x) { return reciprocal(1.f + exponential(-x)); }
+
 // max(x, 0), but NaN stays NaN.
 template <class F>
 FASTREL_INLINE F rectify(F x) {

@@ -79,6 +79,32 @@ class VecColumns {
   int count_;
 };
 
+// A register of columns that all exist.
+struct WholeColumns {
+  using Value = Vec;
+  int64_t first;
+
+  FASTREL_INLINE WholeColumns(int64_t first_column, int64_t /* width */) : first(first_column) {}
+  template <class T>
+  FASTREL_INLINE Vec load(RowView<T> rows, int64_t row) const {
+    return fastrel::load(rows.at(row, 0) + first);
+  }
+  FASTREL_INLINE void store(RowView<float> rows, int64_t row, Vec x) const {
+    fastrel::store(rows.at(row, 0) + first, x);
+  }
+};
+
+// x held within ±limit. NaN stays NaN.
+FASTREL_INLINE Vec clamp_size(Vec x, float limit) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_min_ps(0xffff, broadcast(limit), _mm512_maskz_max_ps(0xffff, broadcast(-limit), x));
+#elif defined(__AVX2__)
+  return _mm256_min_ps(broadcast(limit), _mm256_max_ps(broadcast(-limit), x));
+#else
+  return x < -limit ? broadcast(-limit) : x > limit ? broadcast(limit) : x;
+#endif
+}
+
 // e^x to about one part in 10^7, with x held within ±87 so that the result is a normal number.
 FASTREL_INLINE Vec exponential(Vec x) {
   x = x < -87.f ? broadcast(-87.f) : x;
@@ -99,5 +125,19 @@ FASTREL_INLINE Vec exponential(Vec x) {
 }
 
 FASTREL_INLINE Vec reciprocal(Vec x) { return 1.f / x; }
+
+// With e^-x as 2^n · 2^r, for a whole n and |r| ≤ 1/2. The polynomial is within 2 parts in 10^7 of 2^r.
+FASTREL_INLINE Vec sigmoid(Vec x) {
+  constexpr float kRounder = 12582912.f + 127;  // as in `exponential`, with the exponent's bias
+  const Vec power = clamp_size(x * -1.44269504f, 100.f);
+  const Vec shifted = power + kRounder, r = power - (shifted - kRounder);
+  Vec series = r * 0.00132647271f + 0.00967151286f;
+  series = series * r + 0.0555073375f;
+  series = series * r + 0.240222421f;
+  series = series * r + 0.693146978f;
+  series = series * r + 1.f;
+  using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
+  return 1.f / (series * Vec(Bits(shifted) << 23) + 1.f);
+}
 
 }  // namespace fastrel

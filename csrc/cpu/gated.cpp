@@ -16,8 +16,19 @@ struct PrefetchColumns {
   int64_t first;
   template <class T>
   FASTREL_INLINE float load(RowView<T> rows, int64_t row) const {
-    __builtin_prefetch(rows.at(row, first));
+    __builtin_prefetch(rows.at(row, 0) + first);
     return 0;
+  }
+};
+
+// Adds a product's rows to their edges' gradients.
+struct AddToEdges {
+  RowView<float> rows;
+  const Edge* edges;
+  int64_t width;
+  FASTREL_INLINE void operator()(int64_t row, int64_t column, Vec sums) const {
+    const VecColumns at(column, width);
+    at.store(rows, edges[row].id, at.load(rows, edges[row].id) + sums);
   }
 };
 
@@ -32,9 +43,8 @@ class EdgeWalker {
         span_(pass.a.edge_parts()[part]),
         width_(pass.a.width),
         sums_(size_t(divide_up(width_, kLanes))),
-        products_(Pass::kProduct == Product::kNone ? 0 : kTileEdges, width_),
+        products_(kMultiplies ? kTileEdges : 0, width_),
         states_(kAfter ? kTileEdges : 0, width_),
-        gradients_(kAfter ? kTileEdges : 0, width_),
         outer_sum_(kAfter ? width_ : 0, width_) {}
 
   void run() {
@@ -44,61 +54,104 @@ class EdgeWalker {
       const int count = span_.count_from(step, kTileEdges);
       memcpy(edges_, edges_ + kTileEdges, sizeof edges_ / 2);
       list_edges(edges_ + kTileEdges, step + kTileEdges);
-      if constexpr (Pass::kProduct == Product::kBefore) {
-        multiply(as_rows(a.edges + step * width_, width_), weight_, count, width_, width_,
-                 StoreTo(products_));
+      if constexpr (kBefore) {
+        multiply(as_rows(a.edges + step * width_, width_), weight_, count, width_, width_, StoreTo(products_),
+                 fetch_next_tile(n_pauses_in(count, width_, width_)));
       }
-      for (int64_t column = 0; column < width_; column += kLanes) sweep(column, count, step == span_.begin);
+      const bool is_first = step == span_.begin;
+      int64_t column = 0;
+      for (; column + 4 * kLanes <= width_; column += 4 * kLanes)
+        sweep<WholeColumns, 4>(column, count, is_first);
+      for (; column + 2 * kLanes <= width_; column += 2 * kLanes)
+        sweep<WholeColumns, 2>(column, count, is_first);
+      for (; column < width_; column += kLanes) sweep<VecColumns, 1>(column, count, is_first);
       if constexpr (kAfter) multiply_gradients(count);
     }
-    if constexpr (Pass::kSummed != Summed::kNothing) {
-      for (int64_t column = 0; column < width_; column += kLanes) {
-        sums_[column / kLanes].column.store(a, VecColumns(column, width_), part_);
-      }
+    for (int64_t column = 0; column < width_; column += kLanes) {
+      sums_[column / kLanes].store_columns(a, VecColumns(column, width_), part_);
     }
     if constexpr (kAfter) outer_sum_.copy_to(a.outer_sums + part_ * width_ * width_, width_, width_);
   }
 
  private:
-  static constexpr bool kAfter = Pass::kProduct == Product::kAfter;
+  static constexpr bool kBefore = Pass::kProduct == Product::kBefore,
+                        kAfter = Pass::kProduct == Product::kAfter, kMultiplies = kBefore || kAfter;
 
   void list_edges(Edge* edges, int64_t step) const {
-    for (int t = 0; t < kTileEdges; ++t) edges[t] = pass_.walk().edge(lesser(step + t, span_.end - 1), span_);
+    const Pass pass = pass_;
+    const Span span = span_;
+    for (int t = 0; t < kTileEdges; t += kLineFloats)
+      prefetch_indices(pass.walk(), step + 2 * kTileEdges + t);
+    for (int t = 0; t < kTileEdges; ++t) edges[t] = pass.walk().edge(lesser(step + t, span.end - 1), span);
   }
 
-  // One register of channels along the tile's edges, while the same channels of the next tile are fetched.
-  void sweep(int64_t column, int count, bool is_first_tile) {
-    const Pass pass = pass_;  // A local copy is known not to change with each store.
-    const VecColumns at(column, width_);
-    const TileView products(products_), states(states_), gradients(gradients_);
-    const auto constants = pass.constants(at);
-    EdgeSums<Vec> sums = sums_[column / kLanes];
-    for (int t = 0; t < count; ++t) {
-      if (column % 16 == 0) pass.load(PrefetchColumns{column}, edges_[kTileEdges + t]);
-      const Edge edge = edges_[t];
-      auto in = pass.load(at, edge);
-      if constexpr (Pass::kProduct == Product::kBefore) in.product = load(products.at(t, column));
-      const EdgeTerms<Vec> terms = pass.apply(at, constants, edge, in);
-      sums.add_to_row(pass.walk(), at, edge, part_, terms);
-      sums.column.add<Pass::kSummed>(terms.x, terms.y, is_first_tile && t == 0);
-      if constexpr (kAfter) {
-        store(products.at(t, column), terms.second);
-        store(states.at(t, column), in.edge);
-        store(gradients.at(t, column), terms.grad_edge);
+  template <Direction kDirection>
+  static void prefetch_indices(Walk<kDirection> walk, int64_t step) {
+    for (int which = 0; which < 2 + kDirection; ++which) __builtin_prefetch(walk.indices(which) + step);
+  }
+
+  FASTREL_INLINE void prefetch(int64_t column, const Edge& edge) const {
+    const PrefetchColumns at{column};
+    pass_.load(at, edge);
+    if constexpr (kBefore) at.load(pass_.a.rows(pass_.a.products), edge.id);
+  }
+
+  // The rows' first lines are asked for together, so that their walks of the page tables overlap.
+  auto fetch_next_tile(int64_t n_pauses) const {
+    const Edge* edges = edges_ + kTileEdges;
+    for (int t = 0; t < kTileEdges; ++t) prefetch(0, edges[t]);
+    const auto fetch_rest = [this, edges](int64_t t) __attribute__((always_inline)) {
+      int64_t column = kLineFloats;
+      for (; column + 2 * kLineFloats < width_; column += 3 * kLineFloats) {
+        FASTREL_UNROLL
+        for (int line = 0; line < 3; ++line) prefetch(column + line * kLineFloats, edges[t]);
       }
+      for (; column < width_; column += kLineFloats) prefetch(column, edges[t]);
+    };
+    return Spread(fetch_rest, kTileEdges, n_pauses);
+  }
+
+  // A few registers of channels along the tile's edges.
+  template <class Columns, int kVecs>
+  __attribute__((noinline)) void sweep(int64_t column, int count, bool is_first_tile) {
+    const Pass pass = pass_;  // A local copy is known not to change with each store.
+    const TileView products(products_), states(states_);
+    const auto at = [&](int v) { return Columns(column + v * kLanes, pass.a.width); };
+    EdgeConstants<Vec> constants[kVecs];
+    EdgeSums<Pass, Vec> sums[kVecs];
+    FASTREL_UNROLL
+    for (int v = 0; v < kVecs; ++v)
+      constants[v] = pass.constants(at(v)), sums[v] = sums_[column / kLanes + v];
+    for (int t = 0; t < count; ++t) {
+      const Edge edge = edges_[t], next = edges_[kTileEdges + t];
+      FASTREL_UNROLL
+      for (int v = 0; v < kVecs; ++v) {
+        const int64_t first = column + v * kLanes;
+        if (!kMultiplies && v * kLanes % kLineFloats == 0) pass.load(PrefetchColumns{first}, next);
+        auto in = pass.load(at(v), edge);
+        if constexpr (kBefore) in.product = load(products.at(t, first));
+        const EdgeTerms<Vec> terms = pass.apply(at(v), constants[v], edge, in);
+        sums[v].add_to_row(terms);
+        sums[v].add_to_columns(terms, is_first_tile && t == 0);
+        if constexpr (kAfter) {
+          store(products.at(t, first), terms.second);
+          store(states.at(t, first), in.edge);
+          at(v).store(pass.a.rows(pass.a.grad_edges), edge.id, terms.grad_edge);
+        }
+      }
+      if (edge.flush == Edge::kHold) continue;
+      FASTREL_UNROLL
+      for (int v = 0; v < kVecs; ++v) sums[v].flush_row(pass, at(v), edge, part_);
     }
-    sums_[column / kLanes] = sums;
+    FASTREL_UNROLL
+    for (int v = 0; v < kVecs; ++v) sums_[column / kLanes + v] = sums[v];
   }
 
   void multiply_gradients(int count) {
-    multiply(as_rows(products_), weight_, count, width_, width_, AddTo(gradients_));
-    for (int t = 0; t < count; ++t) {
-      for (int64_t column = 0; column < width_; column += kLanes) {
-        VecColumns(column, width_)
-            .store(pass_.a.rows(pass_.a.grad_edges), edges_[t].id, load(gradients_[t] + column));
-      }
-    }
-    multiply(transposed(as_rows(products_)), states_, width_, count, width_, AddTo(outer_sum_));
+    auto ahead = fetch_next_tile(n_pauses_in(count, width_, width_) + n_pauses_in(width_, count, width_));
+    const AddToEdges add_to_edges{pass_.a.rows(pass_.a.grad_edges), edges_, width_};
+    multiply(as_rows(products_), weight_, count, width_, width_, add_to_edges, ahead);
+    multiply(transposed(as_rows(products_)), states_, width_, count, width_, AddTo(outer_sum_), ahead);
   }
 
   const Pass& pass_;
@@ -107,8 +160,8 @@ class EdgeWalker {
   const Span span_;
   const int64_t width_;
   Edge edges_[2 * kTileEdges];  // this tile's, then the next one's
-  std::vector<EdgeSums<Vec>> sums_;
-  Tile products_, states_, gradients_, outer_sum_;
+  std::vector<EdgeSums<Pass, Vec>> sums_;
+  Tile products_, states_, outer_sum_;
 };
 
 template <class Pass>
@@ -123,7 +176,7 @@ void walk_rows(const Pass pass, int64_t part) {
     const int32_t ahead = int32_t(lesser<int64_t>(row + kRowsAhead, span.end - 1));
     for (int64_t index = 0; index * kLanes < width; ++index) {
       const VecColumns at(index * kLanes, width);
-      if (index * kLanes % 16 == 0) pass.load(PrefetchColumns{index * kLanes}, ahead);
+      if (index * kLanes % kLineFloats == 0) pass.load(PrefetchColumns{index * kLanes}, ahead);
       const Two<Vec> terms = pass.apply(at, constants[index], row, pass.load(at, row));
       sums[index].template add<Pass::kSummed>(terms.x, terms.y, row == span.begin);
     }
@@ -167,16 +220,17 @@ struct Traversals {
 }  // namespace
 
 void gated_forward(const GatedArguments& a) {
-  if (a.update_edges) prefer_huge_pages(a.products, a.n_edges * a.width);
+  if (a.update_edges()) prefer_huge_pages(a.new_edges, a.n_edges * a.width);
+  if (Mode(a.mode) == Mode::kFused) prefer_huge_pages(a.products, a.n_edges * a.width);
   prefer_huge_pages(a.means, 2 * a.n_nodes * a.width);
   prefer_huge_pages(a.new_nodes, a.n_nodes * a.width);
   run_gated_forward<Traversals>(a);
 }
 
 void gated_backward(const GatedArguments& a) {
-  prefer_huge_pages(a.grad_edges, a.n_edges * a.width);
+  if (Mode(a.mode) != Mode::kAffine) prefer_huge_pages(a.grad_edges, a.n_edges * a.width);
   prefer_huge_pages(a.grad_projected, a.n_projections() * a.n_nodes * a.width);
-  prefer_huge_pages(a.row_sums, 2 * a.n_nodes * a.width);
+  prefer_huge_pages(a.row_sums, a.n_nodes * a.width);
   prefer_huge_pages(a.grad_messages, a.n_nodes * a.width);
   run_gated_backward<Traversals>(a);
 }

@@ -4,6 +4,14 @@
 #include "cpu/multiply.h"
 
 namespace fastrel {
+namespace {
+
+FASTREL_INLINE void prefetch_row(const float* rows, int64_t row, int64_t width) {
+  for (int64_t column = 0; column < width; column += kLineFloats)
+    __builtin_prefetch(rows + row * width + column);
+}
+
+}  // namespace
 
 void products_rows(const ProductArguments& a) {
   constexpr int kTileRows = 8 * kBlockRows, kTaskRows = 8 * kTileRows;
@@ -14,9 +22,16 @@ void products_rows(const ProductArguments& a) {
     const Span rows{task * kTaskRows, lesser(a.n_rows, (task + 1) * kTaskRows)};
     for (int64_t row = rows.begin; row < rows.end; row += kTileRows) {
       const int64_t start = row * a.right_width;
+      const auto fetch = [&](int64_t t) __attribute__((always_inline)) {
+        const int64_t next = lesser(row + kTileRows + t, a.n_rows - 1);
+        prefetch_row(a.left, next, a.left_width);
+        prefetch_row(a.out, next, a.right_width);
+        if (a.add) prefetch_row(a.add, next, a.right_width);
+      };
       multiply(as_rows(a.left + row * a.left_width, a.left_width), right, rows.count_from(row, kTileRows),
                a.left_width, a.right_width,
-               WriteRows{a.out + start, a.add ? a.add + start : nullptr, a.right_width});
+               WriteRows{a.out + start, a.add ? a.add + start : nullptr, a.right_width},
+               Spread(fetch, kTileRows, n_pauses_in(kTileRows, a.left_width, a.right_width)));
     }
   });
 }
@@ -34,8 +49,14 @@ void products_outer(const ProductArguments& a) {
     for (int64_t row = parts[part].begin; row < parts[part].end; row += kTileRows) {
       const int count = parts[part].count_from(row, kTileRows);
       right.copy_from(a.right + row * a.right_width, count, a.right_width);
+      const auto fetch = [&](int64_t t) __attribute__((always_inline)) {
+        const int64_t next = lesser(row + kTileRows + t, a.n_rows - 1);
+        prefetch_row(a.left, next, a.left_width);
+        prefetch_row(a.right, next, a.right_width);
+      };
       multiply(transposed(as_rows(a.left + row * a.left_width, a.left_width)), right, a.left_width, count,
-               a.right_width, AddTo(sums[part]));
+               a.right_width, AddTo(sums[part]),
+               Spread(fetch, kTileRows, n_pauses_in(a.left_width, kTileRows, a.right_width)));
     }
   });
   for (int64_t row = 0; row < a.left_width; ++row) {

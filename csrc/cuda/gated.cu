@@ -152,7 +152,7 @@ struct WalkEdges {
     };
     const auto constants = pass.constants(at);
     Products products(a, at, shared.products);
-    EdgeSums<float> sums{};
+    EdgeSums<Pass, float> sums{};
 
     if (thread_index() < kTileEdges) shared.edges[0][thread_index()] = edge_of_lane(span.begin);
     Edge next = edge_of_lane(span.begin + kTileEdges);
@@ -182,7 +182,7 @@ struct WalkEdges {
           const int t = first + i;
           if constexpr (kBefore) in[i].product = products.out(t);
           terms[i] = pass.apply(at.writing_if(t < count), constants, edges[t], in[i]);
-          if (t < count) sums.column.add<Pass::kSummed>(terms[i].x, terms[i].y, t == 0 && step == span.begin);
+          if (t < count) sums.add_to_columns(terms[i], t == 0 && step == span.begin);
           if constexpr (kAfter) {
             products.set_row(t, t < count ? terms[i].second : 0.f);
             products.set_state(t, in[i].edge);
@@ -190,7 +190,10 @@ struct WalkEdges {
           }
         }
         FASTREL_UNROLL
-        for (int i = 0; i < kBatch; ++i) sums.add_to_row(pass.walk(), at, edges[first + i], part, terms[i]);
+        for (int i = 0; i < kBatch; ++i) {
+          sums.add_to_row(terms[i]);
+          if (edges[first + i].flush != Edge::kHold) sums.flush_row(pass, at, edges[first + i], part);
+        }
       }
       if constexpr (kAfter) {
         sync_block();
@@ -202,7 +205,7 @@ struct WalkEdges {
         products.add_outer_product();
       }
     }
-    if constexpr (Pass::kSummed != Summed::kNothing) sums.column.store(a, at, part);
+    sums.store_columns(a, at, part);
     if constexpr (kAfter) products.store_outer_product(a.outer_sums + part * a.width * a.width, a.width);
   }
 };

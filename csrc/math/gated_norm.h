@@ -45,8 +45,8 @@ FASTREL_INLINE auto load_norm_with_gradients(const GatedArguments& a, Columns at
   return norm;
 }
 
-// What a pass sums over each column: nothing, x and x², or x and x y.
-enum class Summed { kNothing, kMoments, kProducts };
+// What a pass sums over each column: nothing; x and x²; x and x y; or those for each of two x.
+enum class Summed { kNothing, kMoments, kProducts, kTwoProducts };
 
 // Σ (x - pivot) and Σ (x - pivot)(y - pivot). Moments are taken about the first value, so that a large mean
 // does not cancel the variance.
@@ -72,15 +72,20 @@ struct ColumnSums {
   }
 
   template <class Columns>
-  FASTREL_INLINE void store(const GatedArguments& a, Columns at, int64_t part) const {
-    at.store(a.part_sum(2), part, pivot);
-    at.store(a.part_sum(3), part, sum);
-    at.store(a.part_sum(4), part, products);
+  FASTREL_INLINE void store(const GatedArguments& a, Columns at, int64_t part, int which = 0) const {
+    at.store(a.part_sum(2 + 3 * which), part, pivot);
+    at.store(a.part_sum(3 + 3 * which), part, sum);
+    at.store(a.part_sum(4 + 3 * which), part, products);
   }
 };
 
 // A reduction adds each part's share of a column, in double precision, and finishes with the total.
 using Total = ColumnSums<double>;
+
+FASTREL_INLINE Total load_share(const GatedArguments& a, int64_t part, int64_t column, int which = 0) {
+  const float* pivot = a.part_sum(2 + 3 * which).at(part, column);
+  return {pivot[0], pivot[a.width], pivot[2 * a.width]};
+}
 
 struct NormReduction {
   GatedArguments a;
@@ -89,9 +94,7 @@ struct NormReduction {
   FASTREL_INLINE Parts parts() const { return index == kNodeNorm ? a.node_parts() : a.edge_parts(); }
   FASTREL_INLINE int64_t n_columns() const { return a.width; }
   FASTREL_INLINE void add(Total& total, int64_t part, int64_t column) const {
-    total.merge(
-        {*a.part_sum(2).at(part, column), *a.part_sum(3).at(part, column), *a.part_sum(4).at(part, column)},
-        double(parts()[part].size()));
+    total.merge(load_share(a, part, column), double(parts()[part].size()));
   }
 };
 

@@ -40,7 +40,7 @@ struct AverageMessages : NodePass {
 
   template <class Columns>
   FASTREL_INLINE Inputs<typename Columns::Value> load(Columns at, int32_t node) const {
-    const Walk<kByTarget> walk{a, a.means};
+    const Walk<kByTarget> walk = message_walk(a);
     return {at.load(a.projection(a.projected, kW), node), walk.total(at, node, 0), walk.total(at, node, 1)};
   }
 
@@ -54,14 +54,13 @@ struct AverageMessages : NodePass {
   }
 };
 
-// Forward: replaces each sum by its state + relu(BN(sum)).
+// Forward: state + relu(BN(sum)).
 template <NormIndex kIndex>
 struct Activate {
   static constexpr Summed kSummed = Summed::kNothing;
   GatedArguments a;
 
   FASTREL_INLINE Parts parts() const { return kIndex == kNodeNorm ? a.node_parts() : a.edge_parts(); }
-  FASTREL_INLINE float* sums() const { return kIndex == kNodeNorm ? a.new_nodes : a.products; }
 
   template <class Columns>
   FASTREL_INLINE auto constants(Columns at) const {
@@ -70,13 +69,38 @@ struct Activate {
 
   template <class Columns>
   FASTREL_INLINE Two<typename Columns::Value> load(Columns at, int32_t row) const {
-    return {at.load(a.rows(kIndex == kNodeNorm ? a.nodes : a.edges), row), at.load(a.rows(sums()), row)};
+    return {at.load(a.rows(kIndex == kNodeNorm ? a.nodes : a.edges), row),
+            at.load(a.rows(kIndex == kNodeNorm ? a.new_nodes : a.products), row)};
   }
 
   template <class Columns, class F>
   FASTREL_INLINE Two<F> apply(Columns at, const Norm<F>& norm, int32_t row, const Two<F>& in) const {
-    at.store(a.rows(sums()), row, in.x + norm.activate(in.y));
+    at.store(a.rows(kIndex == kNodeNorm ? a.new_nodes : a.new_edges), row, in.x + norm.activate(in.y));
     return Two<F>{};
+  }
+};
+
+struct ActivateAffine : Activate<kEdgeNorm> {
+  template <class F>
+  struct Inputs {
+    F sum;
+    float edge_value;
+  };
+
+  template <class Columns>
+  FASTREL_INLINE auto constants(Columns at) const {
+    return EdgeConstants<typename Columns::Value>{load_norm(a, at, kEdgeNorm), load_line(a, at, a.edges), {}};
+  }
+
+  template <class Columns>
+  FASTREL_INLINE Inputs<typename Columns::Value> load(Columns at, int32_t row) const {
+    return {at.load(a.rows(a.new_edges), row), edge_value(a, row)};
+  }
+
+  template <class Columns, class F>
+  FASTREL_INLINE Two<F> apply(Columns at, const EdgeConstants<F>& constants, int32_t row,
+                              const Inputs<F>& in) const {
+    return Activate::apply(at, constants.norm, row, Two<F>{constants.state.at(in.edge_value), in.sum});
   }
 };
 
@@ -123,7 +147,7 @@ struct TargetGradients : NodePass {
     Inputs<typename Columns::Value> in{
         load_sum_and_gradient(at, node), at.load(a.pair(a.means, 1), node), {}, {}, 0};
     if constexpr (kUpdateEdges) {
-      const Walk<kByTarget> walk{a, a.row_sums};
+      const Walk<kByTarget> walk = target_walk(a);
       in.edges_passed = walk.total(at, node, 0);
       in.edges_standard = walk.total(at, node, 1);
       in.degree = float(walk.steps(node).size());
@@ -150,14 +174,14 @@ struct TargetGradients : NodePass {
 struct SourceGradients : NodePass {
   template <class Columns>
   FASTREL_INLINE Two<typename Columns::Value> load(Columns at, int32_t node) const {
-    const Walk<kBySource> walk{a, a.row_sums};
-    return {walk.total(at, node, 0), walk.total(at, node, 1)};
+    const Walk<kBySource> walk = source_walk(a);
+    return {walk.total(at, node, 0), a.update_edges() ? walk.total(at, node, 1) : typename Columns::Value{}};
   }
 
   template <class Columns, class F>
   FASTREL_INLINE Two<F> apply(Columns at, int, int32_t node, const Two<F>& in) const {
     at.store(a.projection(a.grad_projected, kV), node, in.x);
-    if (a.update_edges) at.store(a.projection(a.grad_projected, kB), node, in.y);
+    if (a.update_edges()) at.store(a.projection(a.grad_projected, kB), node, in.y);
     return Two<F>{};
   }
 };

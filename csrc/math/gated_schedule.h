@@ -7,17 +7,20 @@ namespace fastrel {
 
 template <class Traversals, template <Mode> class Pass>
 void run_with_product(const GatedArguments& a) {
-  a.fused ? Traversals::edges(Pass<Mode::kFused>{a}) : Traversals::edges(Pass<Mode::kUnfused>{a});
+  if (Mode(a.mode) == Mode::kFused) Traversals::edges(Pass<Mode::kFused>{{a}});
+  if (Mode(a.mode) == Mode::kUnfused) Traversals::edges(Pass<Mode::kUnfused>{{a}});
+  if (Mode(a.mode) == Mode::kAffine) Traversals::edges(Pass<Mode::kAffine>{{a}});
 }
 
 template <class Traversals>
 void run_gated_forward(const GatedArguments& a) {
-  if (a.update_edges) {
+  if (a.update_edges()) {
     run_with_product<Traversals, GatherMessages>(a);
     Traversals::reduce(BatchStatistics{{a, kEdgeNorm}});
-    Traversals::rows(Activate<kEdgeNorm>{a});
+    Mode(a.mode) == Mode::kAffine ? Traversals::rows(ActivateAffine{{a}})
+                                  : Traversals::rows(Activate<kEdgeNorm>{a});
   } else {
-    Traversals::edges(GatherMessages<Mode::kNodesOnly>{a});
+    Traversals::edges(GatherMessages<Mode::kNodesOnly>{{a}});
   }
   Traversals::rows(AverageMessages{{a}});
   Traversals::reduce(BatchStatistics{{a, kNodeNorm}});
@@ -28,15 +31,16 @@ template <class Traversals>
 void run_gated_backward(const GatedArguments& a) {
   Traversals::rows(SumNodeGradients{{a}});
   Traversals::reduce(NormGradients{{a, kNodeNorm}});
-  if (a.update_edges) {
-    run_with_product<Traversals, RecomputeSums>(a);
+  if (a.update_edges()) {
+    a.kept_sums ? Traversals::edges(SumEdgeGradients{{{a}}}) : run_with_product<Traversals, RecomputeSums>(a);
     Traversals::reduce(NormGradients{{a, kEdgeNorm}});
     Traversals::rows(TargetGradients<true>{{a}});
     run_with_product<Traversals, ScatterGradients>(a);
-    if (a.fused) Traversals::reduce(EdgeWeightGradient{a});
+    if (Mode(a.mode) == Mode::kFused) Traversals::reduce(EdgeWeightGradient{a});
+    if (Mode(a.mode) == Mode::kAffine) Traversals::reduce(LineGradients{a});
   } else {
     Traversals::rows(TargetGradients<false>{{a}});
-    Traversals::edges(ScatterGradients<Mode::kNodesOnly>{a});
+    Traversals::edges(ScatterGradients<Mode::kNodesOnly>{{a}});
   }
   Traversals::rows(SourceGradients{{a}});
 }

@@ -5,11 +5,17 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn.functional import pad
 
 from fastrel._backends import Backend, backend_for
-from fastrel.ops.tensors import allows_tf32, check_floats, check_integers, opaque
+from fastrel.ops.tensors import (
+    allows_tf32,
+    check_floats,
+    check_integers,
+    check_one_device,
+    first_derivative,
+    opaque,
+)
 
 _CUDA_ROWS_PER_BLOCK = 128
 _CUDA_BLOCKS_WANTED = 256
@@ -29,6 +35,7 @@ def set_attention(
     tensor([2., 4.])
     """
     check_floats(3, q=q, k=k, v=v)
+    check_one_device(q=q, k=k, v=v)
     if q.shape[0] != k.shape[0] or q.shape[2] != k.shape[2] or k.shape[:2] != v.shape[:2]:
         shapes = ", ".join(str(tuple(x.shape)) for x in (q, k, v))
         raise ValueError(f"q, k and v must be [heads, n, d], [heads, m, d] and [heads, m, e], not {shapes}")
@@ -47,14 +54,16 @@ def set_attention(
 
 class _AttentionFunction(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, offsets: Tensor | None) -> Tensor:
-        ctx.save_for_backward(q, k, v, offsets)
+    def forward(q: Tensor, k: Tensor, v: Tensor, offsets: Tensor | None) -> Tensor:
         return _forward(q, k, v, offsets)
 
     @staticmethod
-    @once_differentiable
+    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
+        ctx.save_for_backward(*inputs)
+
+    @staticmethod
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
-        return *_backward(*ctx.saved_tensors, grad_out), None
+        return *first_derivative(_backward, *ctx.saved_tensors, grad_out), None
 
 
 def _empty_output(q: Tensor, k: Tensor, v: Tensor, offsets: Tensor | None) -> Tensor:

@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from fastrel._backends import Backend, backend_for
+from fastrel._memory import available_memory
 from fastrel.ops.products import multiply_rows, sum_outer
-from fastrel.ops.tensors import allows_tf32, opaque
+from fastrel.ops.tensors import allows_tf32, first_derivative, opaque
 
+_NODES_ONLY, _FUSED, _UNFUSED, _AFFINE = range(4)
 # Up to these widths a kernel multiplies the edge states itself, and needs no E×D scratch array.
 _FUSED_WIDTHS = {"cuda": 64, "cpp": 256, "numba": 0}
+_KEPT_SHARE = 32  # Eight layers' kept sums take at most a quarter of the memory.
 
 
 class Inputs(NamedTuple):
@@ -24,48 +26,65 @@ class Inputs(NamedTuple):
     edge_weight: Tensor | None
     norm_weight: Tensor
     norm_bias: Tensor
+    edge_values: Tensor | None
     offsets: Tensor
     ends: Tensor
 
 
 class GatedFunction(torch.autograd.Function):
-    """From `*Inputs, running, training` to the new nodes, the new edges and the batch norms' statistics."""
+    """From `*Inputs, running, training, keep_sums` to the new nodes and edges, and the batch statistics."""
 
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
-        *inputs, running, ctx.training = arguments
-        new_nodes, new_edges, statistics, projected, means = _forward(*inputs, running, ctx.training)
-        ctx.save_for_backward(*inputs, statistics, projected, means)
+        *inputs, running, ctx.training, keep_sums = arguments
+        new_nodes, new_edges, statistics, *saved = _forward(*inputs, running, ctx.training, keep_sums)
+        ctx.save_for_backward(*inputs, statistics, *saved)
         ctx.mark_non_differentiable(statistics)
+        ctx.is_spent = False
         return new_nodes, new_edges, statistics
 
     @staticmethod
-    @once_differentiable
     def backward(
         ctx: Any, grad_new_nodes: Tensor, grad_new_edges: Tensor, _: Tensor
     ) -> tuple[Tensor | None, ...]:
-        saved = ctx.saved_tensors
-        gradients = _backward(*saved, grad_new_nodes.contiguous(), grad_new_edges.contiguous(), ctx.training)
+        *saved, projected, sums = ctx.saved_tensors
+        # Gradients overwrite these two, so a second pass, or a compiled one, computes them again.
+        if torch.compiler.is_compiling() or ctx.is_spent:
+            projected = sums = None
+        else:
+            ctx.is_spent = True
+            sums = sums.data if sums.numel() else None  # `data`: the caller may change a gradient in place
+        cotangents = grad_new_nodes.contiguous(), grad_new_edges.contiguous()
+        gradients = first_derivative(_backward, *saved, projected, sums, *cotangents, ctx.training)
         if saved[3] is None:
             gradients = *gradients[:3], None, *gradients[4:]
-        return *gradients, None, None, None, None
+        return *gradients, None, None, None, None, None, None
+
+
+def can_keep_sums(edges: Tensor) -> bool:
+    """Whether to save the backward pass a product, by holding an E×D array until it becomes the gradient.
+
+    One layer's peak is the same either way, and so are the results. A stack holds one array for each layer.
+    """
+    return not torch.compiler.is_compiling() and _KEPT_SHARE * 4 * edges.numel() <= _memory_of(edges.device)
 
 
 def _empty_outputs(*arguments: Any) -> tuple[Tensor, ...]:
-    layer = Inputs(*arguments[:8])
-    n_nodes, width = layer.nodes.shape
+    layer, keep_sums = Inputs(*arguments[:9]), arguments[-1]
+    (n_nodes, width), n_edges = layer.nodes.shape, layer.ends.shape[1]
     empty = layer.nodes.new_empty
     return (
-        empty(n_nodes, width),
-        empty(0 if layer.edge_weight is None else layer.edges.shape[0], width),
-        empty(layer.norm_weight.shape[0], 3, width),
-        empty(n_nodes, layer.node_weight.shape[0]),
-        empty(n_nodes, 2, width),
+        empty((n_nodes, width)),
+        empty((0 if layer.edge_weight is None else n_edges, width)),
+        empty((layer.norm_weight.shape[0], 3, width)),
+        empty((n_nodes, 2, width)),
+        empty((n_nodes, layer.node_weight.shape[0])),
+        empty((n_edges if keep_sums else 0, width)),
     )
 
 
-def _empty_gradients(*arguments: Any) -> tuple[Tensor, ...]:
-    return tuple(arguments[0].new_empty(0 if x is None else x.shape) for x in arguments[:6])
+def _empty_like(*tensors: Any) -> tuple[Tensor, ...]:
+    return tuple(tensors[0].new_empty(0) if x is None else torch.empty_like(x) for x in tensors)
 
 
 @opaque("gated_forward", _empty_outputs)
@@ -76,32 +95,37 @@ def _forward(
     edge_weight: Tensor | None,
     norm_weight: Tensor,
     norm_bias: Tensor,
+    edge_values: Tensor | None,
     offsets: Tensor,
     ends: Tensor,
     running: Tensor,
     training: bool,
-) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    layer = Inputs(nodes, edges, node_weight, edge_weight, norm_weight, norm_bias, offsets, ends)
+    keep_sums: bool,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
+    layer = Inputs(nodes, edges, node_weight, edge_weight, norm_weight, norm_bias, edge_values, offsets, ends)
     backend = backend_for(nodes.device)
-    new_nodes, new_edges, statistics, projected, means = _empty_outputs(*layer)
     shared = _shared_arguments(backend, layer, training)
+    keep_sums = keep_sums and shared["mode"] in (_FUSED, _UNFUSED)
+    new_nodes, new_edges, statistics, means, projected, sums = _empty_outputs(*layer, keep_sums)
     multiply_rows(backend, nodes, node_weight.T, projected)
-    if edge_weight is not None and not shared["fused"]:
-        multiply_rows(backend, edges, edge_weight.T, new_edges)
+    products = torch.empty_like(edges) if shared["mode"] == _AFFINE else sums if keep_sums else new_edges
+    if edge_weight is not None and shared["mode"] != _FUSED:
+        multiply_rows(backend, edges, edge_weight.T, products)
     backend.run(
         "gated_forward",
         **shared,
         projected=projected,
         means=means,
         statistics=statistics,
-        products=new_edges,
+        products=products,
         running=running,
         new_nodes=new_nodes,
+        new_edges=new_edges,
     )
-    return new_nodes, new_edges, statistics, projected, means
+    return new_nodes, new_edges, statistics, means, projected, sums
 
 
-@opaque("gated_backward", _empty_gradients)
+@opaque("gated_backward", lambda *arguments: _empty_like(*arguments[:6]))
 def _backward(
     nodes: Tensor,
     edges: Tensor,
@@ -109,25 +133,37 @@ def _backward(
     edge_weight: Tensor | None,
     norm_weight: Tensor,
     norm_bias: Tensor,
+    edge_values: Tensor | None,
     offsets: Tensor,
     ends: Tensor,
     statistics: Tensor,
-    projected: Tensor,
     means: Tensor,
+    projected: Tensor | None,
+    sums: Tensor | None,
     grad_new_nodes: Tensor,
     grad_new_edges: Tensor,
     training: bool,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
-    layer = Inputs(nodes, edges, node_weight, edge_weight, norm_weight, norm_bias, offsets, ends)
+    layer = Inputs(nodes, edges, node_weight, edge_weight, norm_weight, norm_bias, edge_values, offsets, ends)
     backend = backend_for(nodes.device)
-    gradients = _empty_gradients(*layer)
-    grad_nodes, grad_edges, grad_node_weight, grad_edge_weight, grad_norm_weight, grad_norm_bias = gradients
     shared = _shared_arguments(backend, layer, training)
-    grad_projected = torch.empty_like(projected)
-    products = grad_edges
-    if edge_weight is not None and not shared["fused"]:
+    mode, width = shared["mode"], shared["width"]
+    grad_edges = sums if sums is not None and mode == _FUSED else torch.empty_like(edges)
+    grad_nodes, grad_node_weight, grad_edge_weight, grad_norm_weight, grad_norm_bias = _empty_like(
+        nodes, node_weight, edge_weight, norm_weight, norm_bias
+    )
+    if projected is None:
+        projected = multiply_rows(
+            backend, nodes, node_weight.T, nodes.new_empty(len(nodes), len(node_weight))
+        )
+    grad_projected = torch.empty_like(projected) if mode == _AFFINE else projected
+    products, outer_sums = grad_edges, None
+    if mode == _FUSED:
+        outer_sums = nodes.new_empty((_n_parts(shared["n_edges"], shared["edge_part_bits"]), width, width))
+    elif sums is not None:
+        products = sums
+    elif edge_weight is not None:
         products = multiply_rows(backend, edges, edge_weight.T, torch.empty_like(edges))
-    n_outer_parts = _n_parts(len(edges), shared["edge_part_bits"]) if shared["fused"] else 0
     backend.run(
         "gated_backward",
         **shared,
@@ -135,18 +171,19 @@ def _backward(
         means=means,
         statistics=statistics,
         products=products,
+        kept_sums=sums is not None,
         grad_new_nodes=grad_new_nodes,
         grad_new_edges=grad_new_edges,
         grad_messages=grad_nodes,
-        row_sums=torch.empty_like(means),
-        outer_sums=nodes.new_empty(n_outer_parts, nodes.shape[1], nodes.shape[1]),
+        row_sums=torch.empty_like(nodes),
+        outer_sums=outer_sums,
         grad_projected=grad_projected,
         grad_edges=grad_edges,
         grad_edge_weight=grad_edge_weight,
         grad_norm_weight=grad_norm_weight,
         grad_norm_bias=grad_norm_bias,
     )
-    if edge_weight is not None and not shared["fused"]:
+    if edge_weight is not None and mode != _FUSED:
         multiply_rows(backend, products, edge_weight, grad_edges, add=grad_edges)
         sum_outer(backend, products, edges, grad_edge_weight)
     multiply_rows(backend, grad_projected, node_weight, grad_nodes, add=grad_new_nodes)
@@ -155,29 +192,39 @@ def _backward(
 
 
 def _shared_arguments(backend: Backend, layer: Inputs, training: bool) -> dict[str, Any]:
-    (n_nodes, width), n_edges = layer.nodes.shape, len(layer.edges)
+    (n_nodes, width), n_edges = layer.nodes.shape, layer.ends.shape[1]
     node_bits, edge_bits = _part_bits(backend, n_nodes), _part_bits(backend, n_edges)
     n_parts = max(_n_parts(n_nodes, node_bits), _n_parts(n_edges, edge_bits))
-    fused = layer.edge_weight is not None and width <= _FUSED_WIDTHS[backend.family]
     return {
         "n_nodes": n_nodes,
         "n_edges": n_edges,
         "width": width,
         "node_part_bits": node_bits,
         "edge_part_bits": edge_bits,
+        "mode": _mode(backend, layer),
         "training": training,
-        "update_edges": layer.edge_weight is not None,
-        "fused": fused and (backend.name != "cuda" or _has_tf32_units(layer.nodes.device)),
         "tf32": allows_tf32(),
         "offsets": layer.offsets,
         "ends": layer.ends,
         "nodes": layer.nodes,
         "edges": layer.edges,
+        "edge_values": layer.edge_values,
         "edge_weight": layer.edge_weight,
         "norm_weight": layer.norm_weight,
         "norm_bias": layer.norm_bias,
-        "part_sums": layer.nodes.new_empty(n_parts, 5, width),
+        "part_sums": layer.nodes.new_empty((n_parts, 8, width)),
     }
+
+
+def _mode(backend: Backend, layer: Inputs) -> int:
+    n_states, width = layer.edges.shape
+    if layer.edge_weight is None:
+        return _NODES_ONLY
+    if layer.edge_values is not None or n_states != layer.ends.shape[1]:
+        return _AFFINE
+    if width > _FUSED_WIDTHS[backend.family]:
+        return _UNFUSED
+    return _FUSED if backend.name != "cuda" or _has_tf32_units(layer.nodes.device) else _UNFUSED
 
 
 def _part_bits(backend: Backend, n_rows: int) -> int:
@@ -190,6 +237,13 @@ def _part_bits(backend: Backend, n_rows: int) -> int:
 
 def _n_parts(n_rows: int, bits: int) -> int:
     return -(-n_rows >> bits)
+
+
+@cache
+def _memory_of(device: torch.device) -> int:
+    return (
+        torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else available_memory()
+    )
 
 
 @cache

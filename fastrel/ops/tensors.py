@@ -10,7 +10,7 @@ _FLOATS = (torch.float32, torch.bfloat16, torch.float16)
 
 
 def check_floats(n_dims: int, **tensors: Tensor) -> None:
-    """Raise unless all are dense float tensors of `n_dims` dimensions on one device."""
+    """Raise unless all are dense float tensors of `n_dims` dimensions."""
     for name, tensor in tensors.items():
         if not isinstance(tensor, Tensor) or tensor.layout != torch.strided:
             raise TypeError(f"{name} must be a dense torch tensor")
@@ -18,12 +18,10 @@ def check_floats(n_dims: int, **tensors: Tensor) -> None:
             raise TypeError(f"{name} must be float32, bfloat16 or float16, not {tensor.dtype}")
         if tensor.dim() != n_dims:
             raise ValueError(f"{name} must have {n_dims} dimensions, not the shape {tuple(tensor.shape)}")
-    check_one_device(**tensors)
 
 
 def check_one_device(**tensors: Tensor) -> None:
-    first, *others = tensors.values()
-    if any(tensor.device != first.device for tensor in others):
+    if len({tensor.device for tensor in tensors.values()}) > 1:
         places = ", ".join(f"{name} on {tensor.device}" for name, tensor in tensors.items())
         raise ValueError(f"expected one device, but got {places}")
 
@@ -54,3 +52,22 @@ def opaque(name: str, shapes: Callable[..., Any]) -> Callable[[Callable[..., Any
         return call
 
     return decorate
+
+
+def first_derivative(backward: Callable[..., Any], *arguments: Any) -> Any:
+    """`backward(*arguments)`. Differentiating the result raises, rather than treating it as a constant."""
+    return _Derivative.apply(backward, *arguments) if torch.is_grad_enabled() else backward(*arguments)
+
+
+class _Derivative(torch.autograd.Function):
+    @staticmethod
+    def forward(backward: Callable[..., Any], *arguments: Any) -> Any:
+        return backward(*arguments)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *_: Tensor) -> Any:
+        raise RuntimeError("fastrel's kernels have first derivatives only")

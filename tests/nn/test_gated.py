@@ -2,11 +2,12 @@ import copy
 
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 
 import fastrel
 from fastrel._backends import limit_threads
 from fastrel.nn import GatedLayer
-from fastrel.ops import Adjacency
+from fastrel.ops import Adjacency, gated
 from tests import oracles
 from tests.compare import assert_close, assert_identical, in_float64, results_and_gradients
 
@@ -83,6 +84,87 @@ def test_rows_that_end_where_tasks_do(backend, row_length):
     assert_matches_oracle(*make_case(edge_index, 4100, 5, backend.device_type))
 
 
+@pytest.mark.parametrize("width", [7, 64, 261])
+def test_sums_computed_again_equal_those_kept(backend, width, monkeypatch):
+    case = make_case(random_edges(130, 613), 141, width, backend.device_type)
+    expected = run(*case)
+    monkeypatch.setattr(gated, "_memory_of", lambda device: 0)
+    assert_close(run(*case), expected, tolerance=1e-6)
+
+
+@pytest.mark.parametrize(("memory", "n_saved"), [(2**30, 2), (2**16, 1)])
+def test_large_edge_states_are_the_only_array_of_their_size_that_is_saved(monkeypatch, memory, n_saved):
+    layer, nodes, edges, adjacency = make_case(random_edges(30, 400), 30, 8)
+    monkeypatch.setattr(gated, "_memory_of", lambda device: memory)
+    saved = layer(nodes, edges, adjacency)[1].grad_fn.saved_tensors
+    assert sum(x is not None and x.numel() >= edges.numel() for x in saved) == n_saved
+
+
+@pytest.mark.parametrize("update_edges", [True, False])
+def test_a_second_backward_pass_gives_the_same(backend, update_edges):
+    layer, *states, adjacency = make_case(
+        random_edges(30, 90), 30, 8, backend.device_type, update_edges=update_edges
+    )
+    loss = sum(x.square().sum() for x in layer(*states, adjacency))
+    first = torch.autograd.grad(loss, [*states, *layer.parameters()], retain_graph=True)
+    doubled = [x.mul_(2) for x in first]
+    assert_close([2 * x for x in torch.autograd.grad(loss, [*states, *layer.parameters()])], doubled, 1e-6)
+
+
+def test_checkpointing_changes_nothing(device):
+    layer, nodes, edges, adjacency = make_case(random_edges(30, 90), 30, 8, device)
+    checkpointed = results_and_gradients(
+        lambda *states: checkpoint(layer, *states, adjacency, use_reentrant=False), [nodes, edges]
+    )
+    assert_identical(checkpointed, run(layer, nodes, edges, adjacency)[:4])
+
+
+def test_a_second_derivative_is_refused():
+    layer, nodes, edges, adjacency = make_case(random_edges(5, 9), 5, 4)
+    (slope,) = torch.autograd.grad(layer(nodes, edges, adjacency)[0].sum(), nodes, create_graph=True)
+    with pytest.raises(RuntimeError, match="first derivatives only"):
+        (slope.square().sum() + nodes.sum()).backward()
+
+
+@pytest.mark.parametrize("form", ["shared", "affine", "learnt values"])
+@pytest.mark.parametrize(
+    ("n_edges", "width", "training", "update_edges"),
+    [(1300, 7, True, True), (613, 100, False, True), (200, 32, True, True), (90, 7, True, False)]
+    + [(n_edges, 3, False, True) for n_edges in (0, 1, 2)],
+)
+def test_short_forms_equal_the_states_spelt_out(backend, form, n_edges, width, training, update_edges):
+    layer, nodes, edges, adjacency = make_case(
+        random_edges(30, n_edges), 33, width, backend.device_type, update_edges=update_edges
+    )
+    rows = torch.randn(1 if form == "shared" else 2, width).to(edges).requires_grad_()
+    values = None if form == "shared" else torch.randn(n_edges).to(edges)
+    inputs = [nodes, rows, *layer.train(training).parameters()]
+    if form == "learnt values":
+        inputs.append(values.requires_grad_())
+    states = rows.expand(n_edges, -1) if values is None else rows[0] + values[:, None] * rows[1]
+    expected = results_and_gradients(lambda *_: layer(nodes, states, adjacency), inputs)
+    assert_close(
+        results_and_gradients(lambda *_: layer(nodes, rows, adjacency, values), inputs), expected, 1e-4
+    )
+
+
+def test_gates_are_accurate_over_their_whole_range(backend):
+    # Each node hears a one through the gate under test, and a zero through a gate that is fully open.
+    states = torch.linspace(-90, 90, 1001)
+    targets = torch.arange(len(states)).repeat_interleave(2)
+    edge_index = torch.stack([torch.arange(len(targets)) % 2, targets])
+    layer, nodes, _, adjacency = make_case(
+        edge_index, len(states), 1, backend.device_type, update_edges=False
+    )
+    layer.reset_parameters()
+    layer.node_weight.data[:, 0] = torch.tensor([0, 1])
+    nodes = (torch.arange(len(states)) == 0)[:, None].to(nodes)
+    edges = torch.stack([states, torch.full_like(states, torch.inf)], 1).view(-1, 1).to(nodes)
+    heard = layer.eval()(nodes, edges, adjacency)[0].cpu()[1:, 0] * (1 + 1e-5) ** 0.5
+    gates = states[1:].double().sigmoid()
+    torch.testing.assert_close(heard.double(), gates / (gates + 1 + 1e-6), rtol=2e-6, atol=1e-9)
+
+
 def test_no_edges(backend):
     assert_matches_oracle(*make_case(random_edges(9, 0), 9, 7, backend.device_type))
 
@@ -156,6 +238,13 @@ def test_compiles_to_one_graph(device, update_edges):
     assert_close([*run(compiled, *inputs), twin.running], [*run(layer, *inputs), layer.running])
 
 
+def test_an_affine_state_compiles_to_one_graph(device):
+    layer, nodes, edges, adjacency = make_case(random_edges(30, 90), 30, 7, device)
+    inputs, rest = [nodes, edges[:2]], (adjacency, edges.detach()[:, 0])
+    compiled = torch.compile(layer, fullgraph=True, dynamic=True)
+    assert_close(*(results_and_gradients(lambda *x, f=f: f(*x, *rest), inputs) for f in (compiled, layer)))
+
+
 def test_training_follows_the_oracle(backend):
     layer, nodes, edges, adjacency = make_case(random_edges(40, 160), 40, 8, backend.device_type)
 
@@ -183,6 +272,10 @@ def test_bad_input_is_named():
         layer(nodes[:4], edges, adjacency)
     with pytest.raises(ValueError, match=r"edges must have the shape \(9, 4\)"):
         layer(nodes, edges[:, :3], adjacency)
+    with pytest.raises(ValueError, match=r"edges must have the shape \(2, 4\)"):
+        layer(nodes, edges, adjacency, edges[:, 0])
+    with pytest.raises(ValueError, match=r"edge_values must have the shape \(9,\)"):
+        layer(nodes, edges[:2], adjacency, edges[0])
     with pytest.raises(TypeError, match="float64"):
         layer(nodes.double(), edges, adjacency)
     with pytest.raises(TypeError, match="Adjacency"):

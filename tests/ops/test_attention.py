@@ -119,6 +119,27 @@ def test_autocast_lowers_the_precision_as_a_product_does(device):
     assert_identical([out], [set_attention(*(x.bfloat16() for x in inputs))])
 
 
+def test_torch_func_differentiates_it(backend):
+    inputs = make_inputs(2, 9, 11, 8, device=backend.device_type)
+
+    def loss(q, k, v):
+        return set_attention(q, k, v, [0, 4, 11]).square().sum()
+
+    expected = torch.autograd.grad(loss(*inputs), inputs)
+    assert_identical(torch.func.grad(loss, argnums=(0, 1, 2))(*inputs), expected)
+    value, pull_back = torch.func.vjp(loss, *inputs)
+    assert_identical(pull_back(torch.ones_like(value)), expected)
+    with torch.no_grad():
+        assert_identical(pull_back(torch.ones_like(value)), expected)
+
+
+def test_a_second_derivative_is_refused():
+    q, k, v = make_inputs(1, 3, 4, 2)
+    (slope,) = torch.autograd.grad(set_attention(q, k, v).sum(), k, create_graph=True)
+    with pytest.raises(RuntimeError, match="first derivatives only"):
+        (slope.square().sum() + k.sum()).backward()
+
+
 def test_result_can_be_changed_in_place(device):
     inputs = make_inputs(2, 9, 9, 32, device=device)
     results = results_and_gradients(lambda *x: set_attention(*x).mul_(2), inputs)

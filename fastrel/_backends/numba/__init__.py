@@ -10,16 +10,20 @@ from threadpoolctl import ThreadpoolController
 
 def run(kernel: str, arguments: dict[str, Any]) -> None:
     """Call `kernel`, which lives in the module that its first word names."""
-    function = getattr(import_module(f"{__name__}.{kernel.partition('_')[0]}"), kernel)
-    arrays = {name: x.detach().numpy() if hasattr(x, "detach") else x for name, x in arguments.items()}
+    arrays = {name: x.numpy(force=True) if hasattr(x, "numpy") else x for name, x in arguments.items()}
     # The kernels spread fixed blocks over threads; a threaded BLAS would change the order of the sums.
     with _blas().limit(limits=1):
-        function(**arrays)
+        _function(kernel)(**arrays)
 
 
 def blocks(count: int, size: int) -> list[slice]:
     """range(count) in runs of `size`."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+@cache
+def _function(kernel: str) -> Any:
+    return getattr(import_module(f"{__name__}.{kernel.partition('_')[0]}"), kernel)
 
 
 @cache

@@ -21,7 +21,7 @@ def attention_forward(
         head, queries = task
         for run, keys in tiles:
             scores = q[head, queries] @ k[head, keys].T
-            _rectify(scores.ravel(), scores.ravel())
+            _rectify(scores.ravel())
             out[0, run, head, queries] += scores @ v[head, keys]
 
     map_threads(attend, product(range(len(q)), blocks(q.shape[1], _TILE)))
@@ -45,7 +45,7 @@ def attention_backward(
         for (run, keys), queries in product(tiles, blocks(q.shape[1], _TILE)):
             scores = q[head, queries] @ k[head, keys].T
             grad_scores = grad_out[run, head, queries] @ v[head, keys].T
-            _rectify(scores.ravel(), grad_scores.ravel())
+            _rectify_both(scores.ravel(), grad_scores.ravel())
             grad_q[0, head, queries] += grad_scores @ k[head, keys]
             grad_k[0, head, keys] += grad_scores.T @ q[head, queries]
             grad_v[0, head, keys] += scores.T @ grad_out[run, head, queries]
@@ -63,9 +63,13 @@ def _key_tiles(offsets: np.ndarray | None, n_keys: int) -> list[tuple[int, slice
 
 
 @njit(cache=True, nogil=True)
-def _rectify(scores: np.ndarray, companions: np.ndarray) -> None:
-    """Zero both arrays wherever the score is not positive."""
-    for i in range(len(scores)):
-        companions[i] = np.float32(0) if scores[i] <= 0 else companions[i]
+def _rectify(scores: np.ndarray) -> None:
     for i in range(len(scores)):
         scores[i] = np.float32(0) if scores[i] <= 0 else scores[i]
+
+
+@njit(cache=True, nogil=True)
+def _rectify_both(scores: np.ndarray, grad_scores: np.ndarray) -> None:
+    for i in range(len(scores)):
+        grad_scores[i] *= np.float32(scores[i] > 0)
+        scores[i] = max(scores[i], np.float32(0))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numpy import float32
 from numpy import ndarray as Array
 
 from fastrel._backends.numba import blocks
@@ -14,66 +15,64 @@ from fastrel._backends.threads import map_threads
 _GATE_EPSILON = 1e-6
 _NORM_EPSILON = 1e-5
 _BLOCK = 2048
+_NODES_ONLY, _AFFINE = 0, 3
 _W, _V, _A, _B = range(4)
 _MEAN, _VARIANCE, _INVERSE_STD = range(3)
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
 
 def gated_forward(**arguments: Any) -> None:
     x = _unpack(arguments)
     _in_blocks(_gather, x.n_nodes, x.offsets[0], x.ends[1], x.edges, x.projected, x.means, x.new_nodes)
-    _add_projections(x)
-    for norm, (states, sums) in enumerate(
-        [(x.nodes, x.new_nodes), (x.edges, x.products)][: len(x.statistics)]
+    if x.mode != _NODES_ONLY:
+        _in_blocks(_add_ends, x.n_edges, x.ends, x.projected, x.products)
+    for norm, (states, sums, out) in enumerate(
+        [(x.nodes, x.new_nodes, x.new_nodes), (x.edges, x.products, x.new_edges)][: len(x.statistics)]
     ):
         statistics = x.statistics[norm]
-        statistics[:2] = x.running[norm]
-        variance = statistics[_VARIANCE]
-        if x.training and len(sums):
-            shift, square = _in_blocks(_moments, len(sums), sums) / len(sums)
-            statistics[_MEAN], variance = sums[0] + shift, np.maximum(square - shift**2, 0)
-            if len(sums) > 1:
-                statistics[_VARIANCE] = variance * len(sums) / (len(sums) - 1)
-        statistics[_INVERSE_STD] = (variance + _NORM_EPSILON) ** -0.5
-        _in_blocks(_activate, len(sums), states, sums, statistics, x.norm_weight[norm], x.norm_bias[norm])
+        totals = _in_blocks(_moments, len(sums), sums) if x.training and len(sums) else None
+        _set_statistics(sums, totals, x.running[norm], statistics)
+        _in_blocks(
+            _activate, len(sums), states, sums, statistics, x.norm_weight[norm], x.norm_bias[norm], out
+        )
 
 
 def gated_backward(**arguments: Any) -> None:
     x = _unpack(arguments)
+    if x.mode == _AFFINE:
+        x.grad_edges = np.empty_like(x.edges)
     grad_projected = x.grad_projected.reshape(x.projected.shape)
     grad_sums = np.add(x.projected[:, _W], x.means[:, 0], out=x.grad_messages)
-    _add_projections(x)
+    if x.mode != _NODES_ONLY and not x.kept_sums:
+        _in_blocks(_add_ends, x.n_edges, x.ends, x.projected, x.products)
     for norm, (sums, grad) in enumerate(
         [(grad_sums, x.grad_new_nodes), (x.products, x.grad_new_edges)][: len(x.statistics)]
     ):
         operands = sums, grad, x.statistics[norm], x.norm_weight[norm], x.norm_bias[norm]
         totals = np.zeros((2, x.width)) + _in_blocks(_rectified_moments, len(sums), *operands)
         x.grad_norm_bias[norm], x.grad_norm_weight[norm] = totals
-        slopes = (totals * x.training / max(len(sums), 1)).astype(np.float32)
+        slopes = (totals * (x.training / max(len(sums), 1))).astype(float32)
         _in_blocks(_unnormalize, len(sums), *operands, slopes)
     grad_projected[:, _W] = grad_sums
     grad_sums *= x.means[:, 1]
-    _in_blocks(
-        _gate_gradients,
-        x.n_nodes,
-        x.offsets[1],
-        x.ends,
-        x.edges,
-        x.projected,
-        x.means,
-        grad_sums,
-        x.grad_edges,
-        grad_projected,
-    )
-    if x.update_edges:
-        x.grad_edges += x.grad_new_edges
+    operands = x.edges, x.projected, x.means, grad_sums, x.grad_new_edges
+    _in_blocks(_gate_gradients, x.n_nodes, x.offsets[1], x.ends, *operands, x.grad_edges, grad_projected)
+    if x.mode != _NODES_ONLY:
         _in_blocks(_sum_at_both_ends, x.n_nodes, x.offsets, x.ends[4], x.products, grad_projected)
+    if x.mode == _AFFINE:
+        np.matmul(x.factors.T, x.grad_edges, out=arguments["grad_edges"])
+        np.matmul(x.factors.T, x.products, out=arguments["products"])
 
 
 def _unpack(arguments: dict[str, Any]) -> SimpleNamespace:
     x = SimpleNamespace(**arguments)
     x.projected = x.projected.reshape(x.n_nodes, 2 * len(x.statistics), x.width)
+    if x.mode == _AFFINE:  # spelt out
+        x.factors = np.ones((x.n_edges, len(x.edges)), float32)
+        if x.edge_values is not None:
+            x.factors[:, 1] = x.edge_values
+        x.edges, x.products = np.dot(x.factors, x.edges), np.dot(x.factors, x.products)
     return x
 
 
@@ -83,22 +82,20 @@ def _in_blocks(function: Callable[..., Array | None], count: int, *operands: Arr
     return sum(result for result in results if result is not None)
 
 
-def _add_projections(x: SimpleNamespace) -> None:
-    if x.update_edges:
-        _in_blocks(_add_ends, x.n_edges, x.ends, x.projected, x.products)
-
-
 @kernel
-def _sigmoid(states: Array, gates: Array) -> None:
-    """1 / (1 + exp(-x)) with exp(y) = p(y / 64)^64: unlike a call to the C library, this vectorises."""
-    for c in range(len(states)):
-        y = min(max(-np.float64(states[c]), -80.0), 80.0) / 64
-        power = 1.0
-        for order in range(10, 0, -1):
-            power = 1 + power * (y * (1 / order))
-        for _ in range(6):
-            power *= power
-        gates[c] = np.float32(1) / (np.float32(1) + np.float32(power))
+def _sigmoid(x: Any) -> Any:
+    """As in csrc/core/vec.h: unlike a call to the C library, this vectorises."""
+    power, limit, rounder = x * float32(-1.44269504), float32(100), float32(12582912 + 127)
+    power = -limit if power < -limit else power
+    power = limit if power > limit else power
+    shifted = float32(power + rounder)
+    r = power - (shifted - rounder)
+    series = r * float32(0.00132647271) + float32(0.00967151286)
+    series = series * r + float32(0.0555073375)
+    series = series * r + float32(0.240222421)
+    series = series * r + float32(0.693146978)
+    series = series * r + float32(1)
+    return float32(1) / (series * np.int32(shifted.view(np.int32) << 23).view(float32) + float32(1))
 
 
 @kernel
@@ -113,19 +110,20 @@ def _gather(
     sums: Array,
 ) -> None:
     width = edges.shape[1]
-    gates, messages, weights = np.empty(width, np.float32), np.empty(width), np.empty(width)
+    messages, weights = np.empty(width), np.empty(width)
     for node in range(start, stop):
         messages[:] = 0
         weights[:] = _GATE_EPSILON
         for edge in range(offsets[node], offsets[node + 1]):
-            _sigmoid(edges[edge], gates)
-            values = projected[sources[edge], _V]
+            source = sources[edge]
             for c in range(width):
-                messages[c] += gates[c] * values[c]
-                weights[c] += gates[c]
+                gate = _sigmoid(edges[edge, c])
+                messages[c] += gate * projected[source, _V, c]
+                weights[c] += gate
         for c in range(width):
-            means[node, 0, c] = messages[c] / weights[c]
-            means[node, 1, c] = 1 / weights[c]
+            means[node, 1, c] = float32(1) / float32(weights[c])
+        for c in range(width):
+            means[node, 0, c] = float32(messages[c]) * means[node, 1, c]
         for c in range(width):
             sums[node, c] = projected[node, _W, c] + means[node, 0, c]
 
@@ -133,13 +131,14 @@ def _gather(
 @kernel
 def _add_ends(start: int, stop: int, ends: Array, projected: Array, products: Array) -> None:
     for edge in range(start, stop):
-        at_target, at_source = projected[ends[0, edge], _A], projected[ends[1, edge], _B]
+        target, source = ends[0, edge], ends[1, edge]
         for c in range(products.shape[1]):
-            products[edge, c] += at_target[c] + at_source[c]
+            products[edge, c] += projected[target, _A, c] + projected[source, _B, c]
 
 
 @kernel
 def _moments(start: int, stop: int, sums: Array) -> Array:
+    """About the first row, so that a large mean does not cancel the variance."""
     totals = np.zeros((2, sums.shape[1]))
     for row in range(start, stop):
         for c in range(sums.shape[1]):
@@ -150,13 +149,38 @@ def _moments(start: int, stop: int, sums: Array) -> Array:
 
 
 @kernel
+def _set_statistics(sums: Array, totals: Array | None, running: Array, statistics: Array) -> None:
+    count = len(sums)
+    for c in range(sums.shape[1]):
+        mean, variance = running[_MEAN, c], running[_VARIANCE, c]
+        statistics[_VARIANCE, c] = variance
+        if totals is not None:
+            shift = totals[0, c] / count
+            mean, variance = sums[0, c] + shift, np.maximum(totals[1, c] / count - shift**2, 0)
+            if count > 1:
+                statistics[_VARIANCE, c] = variance * count / (count - 1)
+        statistics[_MEAN, c], statistics[_INVERSE_STD, c] = mean, 1 / np.sqrt(variance + _NORM_EPSILON)
+
+
+@kernel
 def _activate(
-    start: int, stop: int, states: Array, sums: Array, statistics: Array, weight: Array, bias: Array
+    start: int,
+    stop: int,
+    states: Array,
+    sums: Array,
+    statistics: Array,
+    weight: Array,
+    bias: Array,
+    out: Array,
 ) -> None:
+    outputs = np.empty_like(weight)  # `out` may be `sums`, and a loop with both would not vectorise
     for row in range(start, stop):
-        for c in range(sums.shape[1]):
-            output = (sums[row, c] - statistics[_MEAN, c]) * statistics[_INVERSE_STD, c] * weight[c] + bias[c]
-            sums[row, c] = states[row, c] + (np.float32(0) if output < 0 else output)
+        for c in range(len(outputs)):
+            outputs[c] = (sums[row, c] - statistics[_MEAN, c]) * statistics[_INVERSE_STD, c] * weight[
+                c
+            ] + bias[c]
+        for c in range(len(outputs)):
+            out[row, c] = states[row, c] + (float32(0) if outputs[c] < 0 else outputs[c])
 
 
 @kernel
@@ -169,7 +193,7 @@ def _rectified_moments(
         for c in range(sums.shape[1]):
             sums[row, c] = (sums[row, c] - statistics[_MEAN, c]) * statistics[_INVERSE_STD, c]
         for c in range(sums.shape[1]):
-            passed = grad[row, c] * np.float32(sums[row, c] * weight[c] + bias[c] > 0)
+            passed = grad[row, c] * float32(sums[row, c] * weight[c] + bias[c] > 0)
             totals[0, c] += passed
             totals[1, c] += passed * sums[row, c]
     return totals
@@ -189,7 +213,7 @@ def _unnormalize(
     """Replaces the standardised sums by the gradient of the sums."""
     for row in range(start, stop):
         for c in range(standard.shape[1]):
-            passed = grad[row, c] * np.float32(standard[row, c] * weight[c] + bias[c] > 0)
+            passed = grad[row, c] * float32(standard[row, c] * weight[c] + bias[c] > 0)
             centred = passed - slopes[0, c] - standard[row, c] * slopes[1, c]
             standard[row, c] = centred * weight[c] * statistics[_INVERSE_STD, c]
 
@@ -204,22 +228,26 @@ def _gate_gradients(
     projected: Array,
     means: Array,
     grad_messages: Array,
+    grad_new_edges: Array,
     grad_edges: Array,
     grad_projected: Array,
 ) -> None:
     width = edges.shape[1]
-    gates, total = np.empty(width, np.float32), np.empty(width)
+    total = np.empty(width)
     for source in range(start, stop):
         total[:] = 0
-        values = projected[source, _V]
         for step in range(offsets[source], offsets[source + 1]):
             target, edge = ends[3, step], ends[4, step]
-            _sigmoid(edges[edge], gates)
-            incoming, mean, out = grad_messages[target], means[target, 0], grad_edges[edge]
             for c in range(width):
-                share = gates[c] * incoming[c]
+                gate = _sigmoid(edges[edge, c])
+                share = gate * grad_messages[target, c]
                 total[c] += share
-                out[c] = share * (np.float32(1) - gates[c]) * (values[c] - mean[c])
+                grad_edges[edge, c] = (
+                    share * (float32(1) - gate) * (projected[source, _V, c] - means[target, 0, c])
+                )
+            if len(grad_new_edges):
+                for c in range(width):
+                    grad_edges[edge, c] += grad_new_edges[edge, c]
         for c in range(width):
             grad_projected[source, _V, c] = total[c]
 
@@ -233,8 +261,8 @@ def _sum_at_both_ends(
         for walk in range(2):
             total[:] = 0
             for step in range(offsets[walk, node], offsets[walk, node + 1]):
-                row = grad_sums[by_source[step] if walk else step]
+                edge = by_source[step] if walk else step
                 for c in range(len(total)):
-                    total[c] += row[c]
+                    total[c] += grad_sums[edge, c]
             for c in range(len(total)):
                 grad_projected[node, _B if walk else _A, c] = total[c]
