@@ -14,8 +14,10 @@ import psutil
 import torch.distributed as dist
 
 import fastrel
+from bench.graphs import load_graph
 from bench.machine import peak_bytes
-from fastrel.distributed import fit_sharded
+from fastrel import metrics
+from fastrel.distributed import fit_sharded, start
 from fastrel.distributed.group import GroupRanks
 from fastrel.distributed.kernel import ShardKernel
 from fastrel.distributed.sharded import rank_bytes
@@ -34,13 +36,7 @@ def planted_part(n_links, n_groups, chunks):
     return np.concatenate(links)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("n_links", type=int)
-    parser.add_argument("--groups", type=int, default=50)
-    parser.add_argument("--sweeps", type=int, default=16)
-    arguments = parser.parse_args()
-    dist.init_process_group("gloo")
+def planted(n_links, n_groups, n_sweeps):
     ranks, calls, run = GroupRanks(None), [], ShardKernel._run
 
     def measured(kernel, name, **options):
@@ -52,11 +48,11 @@ def main():
 
     ShardKernel._run = measured
     fit_sharded(fastrel.MMDCB(2, n_sweeps=1), part=planted_part(2400, 2, [ranks.rank]))  # loads the code
-    model, shards = fastrel.MMDCB(arguments.groups, n_sweeps=arguments.sweeps, progress=False), []
+    model, shards = fastrel.MMDCB(n_groups, n_sweeps=n_sweeps, progress=False), []
 
     def job():
         chunks = range(ranks.rank, N_CHUNKS, ranks.size)
-        shards.append(fit_sharded(model, part=planted_part(arguments.n_links, arguments.groups, chunks)))
+        shards.append(fit_sharded(model, part=planted_part(n_links, n_groups, chunks)))
 
     idle, started = psutil.Process().memory_info().rss, time.process_time()
     figures = [idle, peak_bytes(job, "cpu"), *calls[-1], time.process_time() - started]
@@ -66,14 +62,37 @@ def main():
     if ranks.rank == 0:
         idle, peak, sent, sweep, whole = figures
         nodes, labels = np.concatenate(nodes), np.concatenate(labels)
-        estimate = rank_bytes(model, len(nodes), arguments.n_links, arguments.groups, ranks.size)
+        estimate = rank_bytes(model, len(nodes), n_links, n_groups, ranks.size)
         print(
-            f"{arguments.n_links:,} links on {ranks.size} ranks. The largest rank: {peak / 1e6:,.0f} MB above "
-            f"{idle / 1e6:.0f} MB at rest (estimated {estimate / 1e6:,.0f}); a sweep sends {sent / 1e6:.2f} MB "
-            f"and takes {sweep:.3f} CPU s; the fit takes {whole:.1f} CPU s. "
-            f"NMI {fastrel.metrics.nmi(nodes % arguments.groups, labels):.4f}; "
+            f"{n_links:,} links on {ranks.size} ranks. The largest rank: {peak / 1e6:,.0f} MB above "
+            f"{idle / 1e6:.0f} MB at rest (estimated {estimate / 1e6:,.0f}); "
+            f"a sweep sends {sent / 1e6:.2f} MB and takes {sweep:.3f} CPU s; "
+            f"the fit takes {whole:.1f} CPU s. NMI {metrics.nmi(nodes % n_groups, labels):.4f}; "
             f"trace {hashlib.sha256(shard.trace_.to_numpy(float).tobytes()).hexdigest()[:8]}"
         )
+
+
+def starts():
+    """The usual start, against one for which the first rank may hold a tenth of the links."""
+    for name in "ca-hepth", "ca-hepph", "amazon-photo":
+        split = fastrel.split_links(load_graph(name)[0])
+        for start.MOST_GATHERED in split.train.n_edges, split.train.n_edges // 10:
+            if model := fit_sharded(fastrel.MMDCB(50, progress=False), part=split.train).gather():
+                scored = split.test_labels, model.predict_links(split.test_pairs)
+                print(
+                    f"{name}, up to {start.MOST_GATHERED:,} links gathered: "
+                    f"perplexity {metrics.perplexity(*scored):.2f}, AUC {metrics.auc(*scored):.3f}"
+                )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", help="a number of links, or 'starts'")
+    parser.add_argument("--groups", type=int, default=50)
+    parser.add_argument("--sweeps", type=int, default=16)
+    arguments = parser.parse_args()
+    dist.init_process_group("gloo")
+    starts() if arguments.job == "starts" else planted(int(arguments.job), arguments.groups, arguments.sweeps)
     dist.destroy_process_group()
 
 

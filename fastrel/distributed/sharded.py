@@ -133,8 +133,8 @@ class _ShardedFit:
 def rank_bytes(estimator: MixedMembership, n_nodes: int, n_links: int, n_groups: int, n_ranks: int) -> float:
     """About the most memory that a rank takes: its share, its guests, and a few numbers for every node."""
     n_arrays = 4 if estimator.checkpoint is None else 6
-    own = (4 * n_arrays * (n_groups + 16) * n_nodes + 30 * n_links) / n_ranks
+    own = (4 * n_arrays * (n_groups + 16) * n_nodes + 80 * n_links) / n_ranks
     # At worst every link leads to another rank. CIR leaves about eight entries in a row, and the others all.
     n_guests = min(n_nodes - n_nodes / n_ranks, (2 * n_links + 4 * n_nodes) / n_ranks)
     guests = 4 * 5 * (2 + (min(n_groups, 8) if estimator.sampler == "cir" else n_groups)) * n_guests
-    return max(own + guests, 130 * n_links / n_ranks) + 64 * n_nodes
+    return max(own + guests, 130 * n_links / n_ranks) + 64 * n_nodes + 3e7

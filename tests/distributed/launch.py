@@ -6,6 +6,10 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+ENVIRONMENT = os.environ | {
+    "OMP_NUM_THREADS": "1",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+}
 _RANK = """
 import datetime, importlib, pathlib, sys, warnings
 import torch.distributed as dist
@@ -22,8 +26,6 @@ def launch(function, n_ranks, folder, timeout=240):
     """Call "module:function" with `folder` on each rank. Returns each one's exit status and output."""
     meeting = folder.with_name(f"{folder.name}-{os.urandom(4).hex()}")
     meeting.mkdir()
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": loopback}
     command = [sys.executable, "-c", _RANK, *function.split(":"), folder, meeting / "store"]
     logs, ranks = [meeting / f"{rank}.log" for rank in range(n_ranks)], []
     try:
@@ -31,7 +33,7 @@ def launch(function, n_ranks, folder, timeout=240):
             with log.open("w") as output:
                 place = [str(rank), str(n_ranks)]
                 ranks.append(
-                    subprocess.Popen(command + place, cwd=ROOT, env=environment, stdout=output, stderr=output)
+                    subprocess.Popen(command + place, cwd=ROOT, env=ENVIRONMENT, stdout=output, stderr=output)
                 )
         return [(process.wait(timeout), log.read_text()) for process, log in zip(ranks, logs, strict=True)]
     finally:
