@@ -1,5 +1,7 @@
 """The mixed-membership models in plain PyTorch, and small problems to try the pair kernel on."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -25,7 +27,7 @@ def exact_gradient(model, adjacency, state):
     """The log likelihood; its gradient by log φ; and the log posterior's by r, q and (μ, log s)."""
     log_phi, corrections, free, prior = (
         torch.tensor(x, dtype=torch.float64, requires_grad=True)
-        for x in (np.log(state.memberships), *state[1:])
+        for x in (np.log(np.maximum(state.memberships, 1e-300)), *state[1:])
     )
     is_full = model.likelihood == "full"
     strengths = free.triu() + free.triu(1).T if is_full else free
@@ -69,6 +71,22 @@ def random_problem(likelihood, n_nodes, n_groups, seed=0):
         memberships / memberships.sum(1, keepdims=True), corrections, strengths, np.array([-1.0, -0.2])
     )
     return model, sp.csr_array((linked | linked.T).astype(float)), state
+
+
+def sparse_problem(likelihood, n_nodes, n_groups, seed=0):
+    """The same with sparse rows, of every length up to a full one. Few communities are used, so they meet."""
+    model, adjacency, state = random_problem(likelihood, n_nodes, n_groups, seed)
+    rng, memberships = np.random.default_rng(seed), np.zeros((n_nodes, n_groups))
+    used = np.linspace(0, n_groups - 1, 40).astype(int)
+    for node, row in enumerate(memberships):
+        length = 32 - node if node < 32 else 1 + node % 4
+        row[rng.choice(used, length, replace=False)] = rng.dirichlet(np.ones(length))
+    model = replace(model, alpha=0.2 / n_groups, n_slots=32)
+    return model, adjacency, state._replace(memberships=sp.csr_array(memberships))
+
+
+def as_dense(model, adjacency, state):
+    return replace(model, n_slots=0), adjacency, state._replace(memberships=state.memberships.toarray())
 
 
 def kernel_for(model, adjacency, state, estimator=SAMPLED, key=5, device="auto"):

@@ -10,6 +10,8 @@ inline void read_pairs(const Fields& fields, PairsArguments& arguments) {
   FASTREL_FIELD(n_links);
   FASTREL_FIELD(n_groups);
   FASTREL_FIELD(width);
+  FASTREL_FIELD(n_slots);
+  FASTREL_FIELD(node_width);
   FASTREL_FIELD(part_bits);
   FASTREL_FIELD(likelihood);
   FASTREL_FIELD(max_links);

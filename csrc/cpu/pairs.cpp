@@ -34,12 +34,14 @@ struct VectorLanes {
   using Word = WordVec;
   using Index = IntVec;
   // Each stage runs for several nodes in a row, so that one node's waits overlap with the next one's work.
-  static constexpr int kCount = kLanes, kNodes = 8, kScanned = 96, kTile = 4, kColumns = kLanes == 16 ? 4 : 2;
+  static constexpr int kCount = kLanes, kNodes = 8, kPartners = 64, kScanned = 96, kTile = 4,
+                       kColumns = kLanes == 16 ? 4 : 2;
 
   FASTREL_INLINE static int lane() { return 0; }
   FASTREL_INLINE static void sync() {}
   FASTREL_INLINE static Vec load(const float* row, int column) { return load_as<Vec>(row + column); }
   FASTREL_INLINE static void store(float* row, int column, Vec x) { store_as(row + column, x); }
+  FASTREL_INLINE static IntVec load(const int32_t* row, int column) { return load_as<IntVec>(row + column); }
   FASTREL_INLINE static void store(int32_t* row, int column, IntVec x) { store_as(row + column, x); }
   FASTREL_INLINE static Vec gather(const float* values, IntVec at) {
     return Vec(fastrel::gather(values, at));
@@ -48,6 +50,24 @@ struct VectorLanes {
     return fastrel::gather(values, at);
   }
   FASTREL_INLINE static IntVec truncate(Vec x) { return __builtin_convertvector(x, IntVec); }
+
+  // Adds to two rows at scattered places. Only lanes that add nothing may share a place.
+  FASTREL_INLINE static void add_at(IntVec at, float* row, Vec x, float* other_row, Vec other) {
+    for (uint32_t bits = lane_bits((x != 0.f) | (other != 0.f)); bits; bits &= bits - 1) {
+      const int lane = __builtin_ctz(bits);
+      row[at[lane]] += x[lane];
+      other_row[at[lane]] += other[lane];
+    }
+  }
+
+  // Good to 14 bits, where that is quicker.
+  FASTREL_INLINE static Vec rough_reciprocal(Vec x) {
+#ifdef __AVX512F__
+    return _mm512_maskz_rcp14_ps(0xffff, x);
+#else
+    return reciprocal(x);
+#endif
+  }
 
   FASTREL_INLINE static WordVec indices(int first) {
     static constexpr uint32_t kIndices[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -74,11 +94,7 @@ struct VectorLanes {
     return (quad[0] + quad[2]) + (quad[1] + quad[3]);
   }
 
-  FASTREL_INLINE static void store_sums(float* sums, const Vec (&x)[kTile]) {
-    const Quad quad =
-        add_pairs(add_pairs(add_quads(x[0]), add_quads(x[1])), add_pairs(add_quads(x[2]), add_quads(x[3])));
-    store_as(sums, quad);
-  }
+  FASTREL_INLINE static void store_sums(float* sums, const Vec (&x)[kTile]) { store_as(sums, sum_each(x)); }
 
   template <class Visit>
   FASTREL_INLINE static void for_each(int begin, int end, const Visit& visit) {
@@ -121,7 +137,7 @@ struct Threads {
   static void nodes(const Pass& pass) {
     const PairsArguments& a = pass.a;
     // A large sweep takes seconds: Ctrl-C gets a turn after so many nodes × communities for each thread.
-    const int64_t wave = a.launch.n_threads * greater<int64_t>((1 << 23 >> a.part_bits) / a.width, 1);
+    const int64_t wave = a.launch.n_threads * greater<int64_t>((1 << 23 >> a.part_bits) / a.node_width, 1);
     for (int64_t first = 0; first < pass.count(); first += wave) {
       share(pass, {first, lesser(first + wave, pass.count())});
     }

@@ -113,9 +113,20 @@ FASTREL_INLINE Quad add_quads(Vec x) {
 #endif
 }
 
-// Neighbouring lanes' sums, of `x` and then of `y`.
-FASTREL_INLINE Quad add_pairs(Quad x, Quad y) {
-  return Quad{x[0], x[2], y[0], y[2]} + Quad{x[1], x[3], y[1], y[3]};
+// Neighbouring lanes' sums within each run of four: those of `x`, and then those of `y`.
+FASTREL_INLINE Vec add_pairs(Vec x, Vec y) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_shuffle_ps(0xffff, x, y, 0x88) + _mm512_maskz_shuffle_ps(0xffff, x, y, 0xdd);
+#elif defined(__AVX2__)
+  return _mm256_shuffle_ps(x, y, 0x88) + _mm256_shuffle_ps(x, y, 0xdd);
+#else
+  return Vec{x[0], x[2], y[0], y[2]} + Vec{x[1], x[3], y[1], y[3]};
+#endif
+}
+
+// The sums of four registers.
+FASTREL_INLINE Quad sum_each(const Vec* x) {
+  return add_quads(add_pairs(add_pairs(x[0], x[1]), add_pairs(x[2], x[3])));
 }
 
 }  // namespace fastrel

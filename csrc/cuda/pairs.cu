@@ -18,11 +18,14 @@ struct WarpLanes {
   using Real = float;
   using Word = uint32_t;
   using Index = int32_t;
-  static constexpr int kCount = kWarp, kNodes = 1, kScanned = 2, kTile = 8, kColumns = 2;
+  static constexpr int kCount = kWarp, kNodes = 1, kPartners = kWarp, kScanned = 2, kTile = 8, kColumns = 2;
 
   FASTREL_DEVICE static int lane() { return thread_index(); }
   FASTREL_DEVICE static void sync() { sync_warp(); }
-  FASTREL_DEVICE static float load(const float* row, int column) { return row[column + lane()]; }
+  template <class Number>
+  FASTREL_DEVICE static Number load(const Number* row, int column) {
+    return row[column + lane()];
+  }
   template <class Number>
   FASTREL_DEVICE static void store(Number* row, int column, Number x) {
     row[column + lane()] = x;
@@ -32,7 +35,14 @@ struct WarpLanes {
     return values[at];
   }
   FASTREL_DEVICE static int32_t truncate(float x) { return int32_t(x); }
+  FASTREL_DEVICE static float rough_reciprocal(float x) { return reciprocal(x); }
   FASTREL_DEVICE static uint32_t indices(int first) { return uint32_t(first + lane()); }
+
+  FASTREL_DEVICE static void add_at(int32_t at, float* row, float x, float* other_row, float other) {
+    if (x == 0.f && other == 0.f) return;
+    row[at] += x;
+    other_row[at] += other;
+  }
 
   FASTREL_DEVICE static void prefetch(const float* row, int width) {
     for (int column = 0; column < width; column += kWarp) fastrel::prefetch(row + column);

@@ -43,6 +43,7 @@ struct PairsArguments {
   Launch launch;
   int64_t n_nodes, n_links;
   int n_groups, width, part_bits;
+  int n_slots, node_width;  // Sparse rows have so many slots, and V = 2 × slots. Dense have none, and V = W.
   int likelihood, stepper;
   int max_links, n_non_links;  // A node's sample: up to this many links, and at least this many non-links.
   int n_batches;               // A step covers one in this many parts.
@@ -61,13 +62,13 @@ struct PairsArguments {
   const int32_t* strata;      // [N, 2]       the run of the pool that each node is in
   const float* step_sizes;    // [steps, 2]   for π and for the rest; in host memory on every back end
 
-  float* memberships;   // [N, W]  π
+  float* memberships;   // [N, V]  π
   float* corrections;   // [N]     r; zero unless degree-corrected
   float* strengths;     // [R, W]  q
   float* degree_prior;  // [2]     μ, log s
   float* trace;         // [steps, 5]  of the state before each step: the first three scalars, μ and s
 
-  float* next_memberships;  // [N, W]  scratch; for a gradient, the counts n of each node's links by community
+  float* next_memberships;  // [N, V]  scratch; for a gradient, the counts n of each node's links by community
   float* next_corrections;  // [N]     scratch; for a gradient, the log posterior's by r
   float* factors;           // [R, W]  scratch: e^q if degree-corrected, else σ(q)
   float* totals;            // [2, W]  scratch: Σ t π, and Σ t² π over that
@@ -75,11 +76,11 @@ struct PairsArguments {
   float* fold_sums;         // [folds, 3 + 2R, W]  scratch
 
   // Steps only. If not null, each step adds to them.
-  float* membership_sums;  // [N, W]  the expected new π
+  float* membership_sums;  // [N, V]  the expected new π
   float* activity_sums;    // [N]     e^r
 
   // Gradient only. That of the log likelihood by log φ_k, where π = φ / Σφ, is n_k - π_k (degree + rate_k).
-  float* rates;              // [N, W]
+  float* rates;              // [N, V]  as the counts: in a sparse row, a float for each slot
   float* strength_gradient;  // [2, R, W]  the log posterior's, and the non-links' pull against it
   float* prior_gradient;     // [2]
 
@@ -97,6 +98,7 @@ struct PairsArguments {
   FASTREL_INLINE int n_strength_rows() const { return likelihood == kFull ? n_groups : 1; }
   FASTREL_INLINE int64_t part_size() const { return row(kSlopeRows + 2 * n_strength_rows()); }
   FASTREL_INLINE int64_t row(int32_t index) const { return int64_t(index) * width; }
+  FASTREL_INLINE int64_t node_row(int32_t node) const { return int64_t(node) * node_width; }
 };
 
 // What changes from one pass over the nodes to the next.

@@ -5,7 +5,7 @@
 // weighted sample misses of that total has mean zero, and is added to the non-links' sum at first order.
 #pragma once
 
-#include "math/pairs_scratch.h"
+#include "math/pairs_dense.h"
 
 namespace fastrel {
 
@@ -30,70 +30,63 @@ struct Slope {
   float gradient, curvature;
 };
 
-template <class L>
-struct NodeView {
-  using Real = typename L::Real;
-  const PairsArguments& a;
-  const Scratch<L> scratch;
-  const float* own;  // π_a
-  float activity;    // t_a
-  float* sums;       // the part's
+// What the weighted sample missed of the totals.
+template <class Node>
+FASTREL_LANES auto missed_by_sample(const Node& node, int column) {
+  using L = typename Node::Lanes;
+  return L::load(node.totals, column) - node.activity * L::load(node.own, column) -
+         node.get(kCovered, column);
+}
 
-  FASTREL_LANES Real get(ScratchRow row, int column) const { return L::load(scratch[row], column); }
-  FASTREL_LANES void set(ScratchRow row, int column, Real x) const { L::store(scratch[row], column, x); }
-  FASTREL_LANES static void add(float* row, int column, Real x) {
-    L::store(row, column, L::load(row, column) + x);
+template <class Node, class Real>
+FASTREL_LANES void add_slopes(const Node& node, int row, int column, Real links, Real non_links) {
+  node.add_to_part(kSlopeRows + row, kSlopeRows + node.a.n_strength_rows() + row, column, links, non_links);
+}
+
+// Writes the counts and rates, from the whole gains.
+template <class Node, class Real>
+FASTREL_LANES void finish_memberships(const Node& node, const PairSums& pairs, Real missed_excess) {
+  using L = typename Node::Lanes;
+  const float shift = pairs.non_link_excess + L::sum(missed_excess);
+  for (int column = 0; column < node.width; column += L::kCount) {
+    node.set(kCounts, column, L::load(node.own, column) * (node.get(kCounts, column) + pairs.link_bases));
+    node.set(kRates, column, node.get(kRates, column) - shift);
   }
+}
 
-  FASTREL_LANES Real missed(int column) const {
-    return L::load(a.totals, column) - activity * L::load(own, column) - get(kCovered, column);
-  }
-
-  FASTREL_LANES void add_slopes(int row, int column, Real links, Real non_links) const {
-    add(sums + a.row(kSlopeRows + row), column, links);
-    add(sums + a.row(kSlopeRows + a.n_strength_rows() + row), column, non_links);
-  }
-
-  // Writes the counts and rates, from the whole gains.
-  FASTREL_LANES void finish_memberships(const PairSums& pairs, Real missed_excess) const {
-    const float shift = pairs.non_link_excess + L::sum(missed_excess);
-    for (int column = 0; column < a.width; column += L::kCount) {
-      set(kCounts, column, L::load(own, column) * (get(kCounts, column) + pairs.link_bases));
-      set(kRates, column, get(kRates, column) - shift);
-    }
-  }
-};
-
-template <class L>
+template <class Node>
 struct DegreeCorrected {
+  using L = typename Node::Lanes;
   using Real = typename L::Real;
   static constexpr bool kHasCorrections = true;
   static constexpr int kSummedRows = kBaseSlopes + 1;
 
   // e^(q + r_a + r_b) factors, so a pair needs no exponential: σ(q + r_a + r_b) - base = base (e^q - 1) / (1
   // + e^q odds).
-  FASTREL_LANES static Real probe(const NodeView<L>& node, int column) {
-    return L::load(node.own, column) * (L::load(node.a.factors, column) - 1.f);
+  FASTREL_LANES static Real probe(const Node& node, int column) {
+    return L::load(node.own, column) * (L::load(node.factors, column) - 1.f);
   }
   FASTREL_LANES static Real gain(Real partner, Real factor, float odds) {
-    return quotient(partner, 1.f + factor * odds);
+    return partner * L::rough_reciprocal(1.f + factor * odds);
   }
   FASTREL_LANES static Real base(const PairsArguments&, Real odds) { return quotient(odds, 1.f + odds); }
   FASTREL_LANES static Real gain_scale(Real base) { return base; }
 
   template <bool kLinks, int kColumns>
-  FASTREL_LANES static void accumulate(const NodeView<L>& node, int first, int begin, int end) {
-    const Partners& partners = node.scratch.partners();
+  FASTREL_LANES static void accumulate(const Node& node, int first, int begin, int end,
+                                       const int32_t* ahead) {
+    const auto& partners = node.scratch.partners();
     Real factors[kColumns], gains[kColumns] = {}, slopes[kColumns] = {}, base_slopes[kColumns] = {},
                             covered[kColumns] = {};
     FASTREL_UNROLL
-    for (int at = 0; at < kColumns; ++at) factors[at] = L::load(node.a.factors, first + at * L::kCount);
+    for (int at = 0; at < kColumns; ++at) factors[at] = L::load(node.factors, first + at * L::kCount);
     for (int slot = begin; slot < end; ++slot) {
-      const float* row = node.a.memberships + node.a.row(partners.nodes[slot]) + first;
+      const float* row = node.partner(slot) + first;
+      if (L::kNodes > 1) node.prefetch_columns(ahead[slot], first, kColumns * L::kCount);
       FASTREL_UNROLL
       for (int at = 0; at < kColumns; ++at) {
         const Real partner = L::load(row, at * L::kCount),
-                   no_link = reciprocal(1.f + factors[at] * partners.odds[slot]);
+                   no_link = L::rough_reciprocal(1.f + factors[at] * partners.odds[slot]);
         gains[at] += partner * no_link * partners.gains[slot];
         slopes[at] += partner * no_link * no_link * partners.slopes[slot];
         base_slopes[at] += partner * partners.base_slopes[slot];
@@ -110,32 +103,32 @@ struct DegreeCorrected {
     }
   }
 
-  FASTREL_LANES static Slope finish(const NodeView<L>& node, const PairSums& pairs) {
-    const PairsArguments& a = node.a;
+  FASTREL_LANES static Slope finish(const Node& node, const PairSums& pairs) {
     Real missed_excess{}, gradient{}, curvature{};
-    for (int column = 0; column < a.width; column += L::kCount) {
+    for (int column = 0; column < node.width; column += L::kCount) {
       // The gain for each unit of t_b, taken at the community's typical t.
-      const Real own = L::load(node.own, column), inside = node.activity * L::load(a.factors, column);
-      const Real missed = node.missed(column) * (inside - node.activity) *
-                          reciprocal(1.f + inside * L::load(a.totals + a.width, column));
+      const Real own = L::load(node.own, column), inside = node.activity * L::load(node.factors, column);
+      const Real missed = missed_by_sample(node, column) * (inside - node.activity) *
+                          reciprocal(1.f + inside * L::load(node.typical, column));
       const Real links = own * node.get(kLinkSlopes, column);
       const Real non_links = own * (node.get(kNonLinkSlopes, column) + missed);
-      node.add_slopes(0, column, links, non_links);
+      add_slopes(node, 0, column, links, non_links);
       node.set(kCounts, column, node.get(kLinkGains, column));
       node.set(kRates, column, node.get(kNonLinkGains, column) + missed);
       missed_excess += own * missed;
       gradient += links - non_links - own * node.get(kBaseSlopes, column);
       curvature += non_links;
     }
-    node.finish_memberships(pairs, missed_excess);
+    finish_memberships(node, pairs, missed_excess);
     return {L::sum(gradient) + pairs.base_slopes, L::sum(curvature)};
   }
 };
 
 // Where P is a fixed linear map of π_b, the map is applied once to the node and once to the sums, not to each
 // pair.
-template <class L>
+template <class Node>
 struct Linear {
+  using L = typename Node::Lanes;
   using Real = typename L::Real;
   static constexpr bool kHasCorrections = false;
   static constexpr int kSummedRows = kCovered + 1;
@@ -145,11 +138,13 @@ struct Linear {
   FASTREL_LANES static Real gain_scale(Real) { return Real{} + 1.f; }
 
   template <bool kLinks, int kColumns>
-  FASTREL_LANES static void accumulate(const NodeView<L>& node, int first, int begin, int end) {
-    const Partners& partners = node.scratch.partners();
+  FASTREL_LANES static void accumulate(const Node& node, int first, int begin, int end,
+                                       const int32_t* ahead) {
+    const auto& partners = node.scratch.partners();
     Real gains[kColumns] = {}, covered[kColumns] = {};
     for (int slot = begin; slot < end; ++slot) {
-      const float* row = node.a.memberships + node.a.row(partners.nodes[slot]) + first;
+      const float* row = node.partner(slot) + first;
+      if (L::kNodes > 1) node.prefetch_columns(ahead[slot], first, kColumns * L::kCount);
       FASTREL_UNROLL
       for (int at = 0; at < kColumns; ++at) {
         gains[at] += L::load(row, at * L::kCount) * partners.gains[slot];
@@ -164,32 +159,34 @@ struct Linear {
   }
 };
 
-template <class L>
-struct Assortative : Linear<L> {
+template <class Node>
+struct Assortative : Linear<Node> {
+  using L = typename Node::Lanes;
   using Real = typename L::Real;
 
-  FASTREL_LANES static Real probe(const NodeView<L>& node, int column) {
-    return L::load(node.own, column) * (L::load(node.a.factors, column) - node.a.background);
+  FASTREL_LANES static Real probe(const Node& node, int column) {
+    return L::load(node.own, column) * (L::load(node.factors, column) - node.a.background);
   }
 
-  FASTREL_LANES static Slope finish(const NodeView<L>& node, const PairSums& pairs) {
+  FASTREL_LANES static Slope finish(const Node& node, const PairSums& pairs) {
     Real missed_excess{};
-    for (int column = 0; column < node.a.width; column += L::kCount) {
-      const Real own = L::load(node.own, column), gain = L::load(node.a.factors, column) - node.a.background;
-      const Real missed = node.missed(column), links = node.get(kLinkGains, column);
+    for (int column = 0; column < node.width; column += L::kCount) {
+      const Real own = L::load(node.own, column), gain = L::load(node.factors, column) - node.a.background;
+      const Real missed = missed_by_sample(node, column), links = node.get(kLinkGains, column);
       const Real non_links = node.get(kNonLinkGains, column) + missed;
-      node.add_slopes(0, column, own * links, own * non_links);
+      add_slopes(node, 0, column, own * links, own * non_links);
       node.set(kCounts, column, gain * links);
       node.set(kRates, column, gain * non_links);
       missed_excess += own * gain * missed;
     }
-    node.finish_memberships(pairs, missed_excess);
+    finish_memberships(node, pairs, missed_excess);
     return {};
   }
 };
 
-template <class L>
-struct Full : Linear<L> {
+template <class Node>
+struct Full : Linear<Node> {
+  using L = typename Node::Lanes;
   using Real = typename L::Real;
 
   // Some columns of B × `vector`, for the symmetric B = σ(q).
@@ -200,15 +197,13 @@ struct Full : Linear<L> {
     return product;
   }
 
-  FASTREL_LANES static Real probe(const NodeView<L>& node, int column) {
-    return apply(node.a, node.own, column);
-  }
+  FASTREL_LANES static Real probe(const Node& node, int column) { return apply(node.a, node.own, column); }
 
-  FASTREL_LANES static Slope finish(const NodeView<L>& node, const PairSums& pairs) {
+  FASTREL_LANES static Slope finish(const Node& node, const PairSums& pairs) {
     const PairsArguments& a = node.a;
     Real missed_excess{};
     for (int column = 0; column < a.width; column += L::kCount) {
-      const Real missed = node.missed(column);
+      const Real missed = missed_by_sample(node, column);
       node.add(node.scratch[kNonLinkGains], column, missed);
       missed_excess += node.get(kProbe, column) * missed;
     }
@@ -220,12 +215,12 @@ struct Full : Linear<L> {
     for (int group = 0; group < a.n_groups; ++group) {
       const float own = node.own[group];
       for (int column = 0; own > 0.f && column < a.width; column += L::kCount) {
-        node.add_slopes(group, column, own * node.get(kLinkGains, column),
-                        own * node.get(kNonLinkGains, column));
+        add_slopes(node, group, column, own * node.get(kLinkGains, column),
+                   own * node.get(kNonLinkGains, column));
       }
     }
     L::sync();
-    node.finish_memberships(pairs, missed_excess);
+    finish_memberships(node, pairs, missed_excess);
     return {};
   }
 };

@@ -9,15 +9,15 @@
 namespace fastrel {
 
 // Each pass below has `count()` independent tasks, and a task runs on one group of lanes.
-template <class L, template <class> class Model>
+template <class Node, template <class> class Model>
 struct VisitParts {
   PairsArguments a;
   PairsStep step;
 
   int64_t count() const { return divide_up(a.parts().count() - step.batch, a.n_batches); }
-  int64_t n_scratch_floats() const { return Scratch<L>::n_floats(a.width); }
+  int64_t n_scratch_floats() const { return Node::n_scratch_floats(a); }
   FASTREL_LANES void operator()(int64_t task, float* scratch) const {
-    PartPass<L, Model<L>>(a, step, task * a.n_batches + step.batch, scratch).run();
+    PartPass<Node, Model<Node>>(a, step, task * a.n_batches + step.batch, scratch).run();
   }
 };
 
@@ -56,7 +56,7 @@ struct CommitParts {
   int64_t count() const { return divide_up(a.parts().count() - batch, a.n_batches); }
   FASTREL_LANES void operator()(int64_t task) const {
     const Span nodes = a.parts()[task * a.n_batches + batch];
-    for (int64_t at = nodes.begin * a.width; at < nodes.end * a.width; at += L::kCount)
+    for (int64_t at = nodes.begin * a.node_width; at < nodes.end * a.node_width; at += L::kCount)
       L::store(a.memberships + at, 0, L::load(a.next_memberships + at, 0));
     L::for_each(0, int(nodes.size()), [&](int offset) {
       a.corrections[nodes.begin + offset] = a.next_corrections[nodes.begin + offset];
@@ -76,9 +76,11 @@ struct FoldParts {
     const int spacing = column < a.row(kScalarRow) ? 1 : a.n_batches;
     const int begin = int(fold) * kFoldParts,
               end = int(lesser<int64_t>(begin + kFoldParts, a.parts().count()));
+    const int first_moved = begin + (batch + a.n_batches - begin % a.n_batches) % a.n_batches;
+    if (spacing < a.n_batches && first_moved >= end) return;  // No node here moved, so the totals stand.
     typename L::Real sum{};
     FASTREL_UNROLL_BY(16)
-    for (int part = begin + (batch + spacing - begin % spacing) % spacing; part < end; part += spacing)
+    for (int part = spacing == 1 ? begin : first_moved; part < end; part += spacing)
       sum += L::load(a.part_sums + part * size + column, 0);
     L::store(a.fold_sums + fold * size + column, 0, sum * float(spacing));
   }
@@ -184,16 +186,22 @@ struct FinishStep {
 // `Run` has `nodes(pass)` for the pass that needs scratch memory, and `tasks(pass)` for the others.
 template <class L, class Run>
 struct PairsSchedule {
+  template <template <class> class Model>
+  static void visit_rows(const PairsArguments& a, const PairsStep& step) {
+    a.n_slots ? Run::nodes(VisitParts<SparseNode<L>, Model>{a, step})
+              : Run::nodes(VisitParts<DenseNode<L>, Model>{a, step});
+  }
+
   static void visit(const PairsArguments& a, const PairsStep& step) {
     switch (a.likelihood) {
       case kDegreeCorrected:
-        Run::nodes(VisitParts<L, DegreeCorrected>{a, step});
+        visit_rows<DegreeCorrected>(a, step);
         break;
       case kAssortative:
-        Run::nodes(VisitParts<L, Assortative>{a, step});
+        visit_rows<Assortative>(a, step);
         break;
       default:
-        Run::nodes(VisitParts<L, Full>{a, step});
+        Run::nodes(VisitParts<DenseNode<L>, Full>{a, step});
     }
   }
 

@@ -7,8 +7,8 @@ namespace fastrel {
 
 // Some of a node's partners, links first. A slot of weight zero counts for nothing.
 // With c = weight / the pair's likelihood, and the base the probability of a link across communities:
+template <int kSlots>
 struct Partners {
-  static constexpr int kSlots = 32;
   int32_t nodes[kSlots];
   float weights[kSlots];      // 1 / the chance of being sampled
   float activities[kSlots];   // weight × t_b
@@ -21,6 +21,13 @@ struct Partners {
 // Which of a node's partners the slots hold: `count` from `first` on, `n_links` of them links.
 struct Slots {
   int first, n_links, count;
+};
+
+// What each of a run of nodes needs once, found for all of them at a time.
+struct NodeDraws {
+  static constexpr int kRun = 32;
+  int32_t partner_starts[kRun];
+  float activities[kRun], normals[kRun], exponentials[kRun];
 };
 
 enum ScratchRow {
@@ -40,27 +47,31 @@ enum ScratchRow {
   kWaits = kNonLinkGains,
   kMeans = kCovered,
   kDraws = kBaseSlopes,
+  kDecays = kProbe,
 };
 
-// One node's share. A row of one node is followed by the same row of the next.
+// One node's share, after the draws. A row of one node is followed by the same row of the next.
 template <class L>
 class Scratch {
  public:
+  using Listed = Partners<L::kPartners>;
+
   FASTREL_INLINE Scratch(float* memory, int width, int node)
-      : partners_(reinterpret_cast<Partners*>(memory) + node),
-        rows_(memory + L::kNodes * kPartnerFloats + node * width),
+      : partners_(reinterpret_cast<Listed*>(memory + kDrawFloats) + node),
+        rows_(memory + kDrawFloats + L::kNodes * kPartnerFloats + node * width),
         stride_(L::kNodes * width) {}
 
   FASTREL_INLINE static int64_t n_floats(int width) {
-    return L::kNodes * (kPartnerFloats + kRows * int64_t(width)) + round_up(width, 64);
+    return kDrawFloats + L::kNodes * (kPartnerFloats + kRows * int64_t(width));
   }
 
-  FASTREL_INLINE Partners& partners() const { return *partners_; }
+  FASTREL_INLINE Listed& partners() const { return *partners_; }
   FASTREL_INLINE float* operator[](ScratchRow row) const { return rows_ + row * stride_; }
 
  private:
-  static constexpr int kPartnerFloats = sizeof(Partners) / sizeof(float);
-  Partners* partners_;
+  static constexpr int kDrawFloats = sizeof(NodeDraws) / sizeof(float),
+                       kPartnerFloats = sizeof(Listed) / sizeof(float);
+  Listed* partners_;
   float* rows_;
   int stride_;
 };

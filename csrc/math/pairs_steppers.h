@@ -1,7 +1,6 @@
 // One step of a node's memberships. With φ = S π and S = Kα + degree + 1, all three follow
 //   dφ_k = (a_k - b_k φ_k) dt + sqrt(2 φ_k) dW,   a_k = α + n_k,   b_k = 1 + (rate_k - 1) / S,
-// the last in log φ and without the metric. Each leaves the new φ in the draws, and its expectation in the
-// means.
+// the last in log φ and without the metric. Each leaves the new φ in the draws.
 #pragma once
 
 #include "math/pairs_likelihoods.h"
@@ -51,11 +50,12 @@ FASTREL_INLINE Real noncentral_gamma(Real shape, Real wait, uint64_t key, Word g
   return rectify(result);
 }
 
-template <class L>
+template <class Node>
 struct MembershipStep {
+  using L = typename Node::Lanes;
   using Real = typename L::Real;
   using Word = typename L::Word;
-  const NodeView<L>& node;
+  const Node& node;
   const uint32_t index, step;
   const float size, total;  // h and S
 
@@ -63,39 +63,79 @@ struct MembershipStep {
   FASTREL_LANES Real rate(int column) const {
     return 1.f + (node.get(kRates, column) - 1.f) * reciprocal(total);
   }
-  FASTREL_LANES auto is_group(int column) const {
-    return to_real(L::indices(column)) < float(node.a.n_groups);
+
+  // A uniform for each column, in the waits. One draw serves four columns, a quarter of the row apart.
+  FASTREL_LANES void draw_uniforms() const {
+    const int quarter = int(divide_up(Node::kIsSparse ? node.a.n_slots : node.a.n_groups, 64)) * 16;
+    for (int column = 0; column + L::lane() < quarter; column += L::kCount) {
+      const Philox<Word> random(node.a.key, L::indices(column), Word{} + index, kForArrival, step);
+      FASTREL_UNROLL
+      for (int word = 0; word < 4; ++word) {
+        if (word * quarter + column + L::lane() < node.width)
+          node.set(kWaits, word * quarter + column, random.uniform(word));
+      }
+    }
   }
 
   // The exact transition with a and b held fixed is c × Gamma(a + Poisson(φ e^(-bh) / c)), c = (1 - e^(-bh))
   // / b. This finds its terms; `draw_cox_ingersoll_ross` then draws for several nodes at once.
-  FASTREL_LANES void prepare_cox_ingersoll_ross(float* uniforms) const {
-    const PairsArguments& a = node.a;
-    const int quarter = int(divide_up(a.n_groups, 64)) * 16;
-    for (int column = 0; column + L::lane() < quarter; column += L::kCount) {
-      const Philox<Word> random(a.key, L::indices(column), Word{} + index, kForArrival, step);
-      for (int word = 0; word < 4; ++word) L::store(uniforms + word * quarter, column, random.uniform(word));
-    }
-    L::sync();
-    for (int column = 0; column < a.width; column += L::kCount) {
+  FASTREL_LANES void prepare_cox_ingersoll_ross() const {
+    for (int column = 0; column < node.width; column += L::kCount) {
       // A negative b holds only near the present φ, so a step may multiply φ by e at most.
       const Real x = greater(rate(column) * size, Real{} - 1.f),
                  decay = exponential(-lesser(x, Real{} + 30.f)), own_shape = shape(column);
       const Real scale =
           size * (x * x < 1e-3f ? 1.f - x * (0.5f - x * (1.f / 6)) : (1.f - decay) * reciprocal(x));
       const Real kept = L::load(node.own, column) * total * decay;
-      const Real wait = -logarithm(L::load(uniforms, column)) - kept * reciprocal(scale);
+      const Real wait = node.first_arrival(column, node.get(kWaits, column)) - kept * reciprocal(scale);
       node.set(kCounts, column, own_shape);
-      node.set(kScales, column, scale);
-      node.set(kWaits, column, is_group(column) ? wait : Real{} + 1e30f);
-      node.set(kMeans, column, is_group(column) ? kept + scale * own_shape : Real{});
+      node.set(kDecays, column, decay);
+      node.set(kScales, column, node.is_group(column) ? scale : Real{});
+      node.set(kWaits, column, node.is_group(column) ? wait : Real{} + 1e30f);
+      node.set(kMeans, column, kept);
       node.set(kDraws, column, Real{});
+    }
+    for (int column = node.width; column < Node::scratch_width(node.a); column += L::kCount) {
+      node.set(kCounts, column, Real{});
+      node.set(kWaits, column, Real{});
     }
     L::sync();
   }
 
+  // A rate acts on φ_k / Σφ, and b took Σφ to be S. With few links the new Σφ can be far less, and a costly
+  // community would then get far too large a share. So as far as an entry has forgotten its old value, it is
+  // scaled to the b of the `sum` that its row came to. Returns the new sum.
+  FASTREL_LANES float settle(ScratchRow row, float sum) const {
+    sum = greater(sum, 1e-8f);
+    const float ratio = quotient(sum, total);
+    Real new_sum{};
+    for (int column = 0; column < node.width; column += L::kCount) {
+      const Real cost = rectify(node.get(kRates, column)), decay = node.get(kDecays, column);
+      const Real settled =
+          node.get(row, column) * quotient(sum + cost * (decay + (1.f - decay) * ratio), sum + cost);
+      node.set(row, column, settled);
+      new_sum += row == kMeans ? settled * node.multiple(column) : settled;
+    }
+    return L::sum(new_sum);
+  }
+
+  // Leaves in the means a row that, scaled to sum to 1, stands for the new π with far less noise. The
+  // expected φ would not do: E φ / E Σφ is flatter than E (φ / Σφ). But given a `tilt` of E / Σφ, for an
+  // exponential E, the φ_k are independent again, with weights e^(-tilt φ_k), and the ratio of their means is
+  // exact.
+  FASTREL_LANES float find_means(float tilt) const {
+    Real sum{};
+    for (int column = 0; column < node.width; column += L::kCount) {
+      const Real scale = node.get(kScales, column), shrink = reciprocal(1.f + scale * tilt);
+      const Real mean = (scale * node.get(kCounts, column) + node.get(kMeans, column) * shrink) * shrink;
+      node.set(kMeans, column, mean);
+      sum += mean * node.multiple(column);
+    }
+    return L::sum(sum);
+  }
+
   FASTREL_LANES void euler(bool riemannian) const {
-    for (int column = 0; column < node.a.width; column += L::kCount) {
+    for (int column = 0; column < node.width; column += L::kCount) {
       const Real phi = L::load(node.own, column) * total, drift = size * (shape(column) - rate(column) * phi);
       const Real noise =
           square_root(2.f * size) *
@@ -107,19 +147,21 @@ struct MembershipStep {
       } else {
         moved = greater(phi * exponential(clamp(drift + noise, -2.f, 2.f)), Real{} + 1e-15f);
       }
-      moved = is_group(column) ? moved : Real{};
+      moved = node.is_group(column) ? moved : Real{};
       node.set(kDraws, column, moved);
       node.set(kMeans, column, moved);
+      node.set(kScales, column, Real{});
+      node.set(kDecays, column, Real{} + 1.f);
     }
   }
 };
 
 template <class L>
-FASTREL_LANES void draw_cox_ingersoll_ross(const PairsArguments& a, const Scratch<L>& rows,
+FASTREL_LANES void draw_cox_ingersoll_ross(const PairsArguments& a, const Scratch<L>& rows, int width,
                                            int32_t first_node, int n_nodes, uint32_t step) {
   // Most entries would come out below e^-16, float32's precision. They stay zero, and cost no more draws.
   const auto is_live = [&](int at) { return L::load(rows[kWaits], at) < 16.f * L::load(rows[kCounts], at); };
-  L::for_chosen(n_nodes, a.width, is_live, [&](const auto& at) {
+  L::for_chosen(n_nodes, width, is_live, [&](const auto& at) {
     const auto gamma = noncentral_gamma(at.load(rows[kCounts]), at.load(rows[kWaits]), a.key, at.columns(),
                                         at.rows() + uint32_t(first_node), step);
     at.store(rows[kDraws], at.load(rows[kScales]) * gamma);

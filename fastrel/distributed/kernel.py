@@ -59,7 +59,7 @@ class ShardKernel(PairKernel):
             _WAVE_FLOATS * n_threads() if self._xp is np else _GPU_WAVE_FLOATS,
         )
         firsts = np.arange(0, n_held, 1 << self._sizes["part_bits"])
-        _, news = np.unique(self._starts[firsts] * self._sizes["width"] // n_floats, return_index=True)
+        _, news = np.unique(self._starts[firsts] * self._sizes["node_width"] // n_floats, return_index=True)
         return list(pairwise([*firsts[news].tolist(), n_held]))
 
     def _run(self, kernel: str, **arguments: Any) -> None:

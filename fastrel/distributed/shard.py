@@ -12,8 +12,11 @@ from fastrel.distributed.rows import Rows, whole_matrix
 from fastrel.graph import Graph
 from fastrel.graph.counting import parts_of
 from fastrel.graph.ids import id_array
+from fastrel.graph.values import DENSE_CELLS
 from fastrel.models.mixed.estimators import MixedMembership, trace_frame
-from fastrel.models.mixed.links import links_to_expect, matched, of_nodes
+from fastrel.models.mixed.links import of_nodes
+from fastrel.models.mixed.memberships import summed_memberships
+from fastrel.models.mixed.totals import links_to_expect, matched
 from fastrel.ops.pairs import Blockmodel, State
 from fastrel.sampling.alignment import aligned
 from fastrel.sampling.chain import Chain
@@ -47,18 +50,25 @@ class Shard:
         self._holding, self._ranks = holding, ranks
         self.nodes_, self.n_groups_, self.trace_ = holding.nodes, model.n_groups, trace_frame(model, [chain])
         windows = self._calibrated()
-        memberships = sum((window.memberships for window in windows[1:]), windows[0].memberships)
+        memberships = summed_memberships(model, windows)
         order = self._number_groups(memberships.argmax(axis=1))
-        self.memberships_ = np.empty(memberships.shape)
-        for rows in parts_of(len(memberships)):
-            part = memberships[rows][:, order].astype(np.float64)
-            np.divide(part, part.sum(axis=1)[:, None], out=self.memberships_[rows])
+        if model.n_slots:
+            memberships = memberships[:, order].astype(np.float64)
+            memberships.data /= memberships.sum(axis=1).repeat(np.diff(memberships.indptr))
+            is_small = holding.rows.shape[0] * model.n_groups <= DENSE_CELLS
+            self.memberships_ = memberships.toarray() if is_small else memberships.sorted_indices()
+        else:
+            self.memberships_ = np.empty(memberships.shape)
+            for rows in parts_of(len(memberships)):
+                part = memberships[rows][:, order].astype(np.float64)
+                np.divide(part, part.sum(axis=1)[:, None], out=self.memberships_[rows])
         self.degree_corrections_ = np.mean([window.corrections for window in windows], 0, np.float64)
         self.strengths_ = np.mean([window.strengths[0, order] for window in windows], 0, np.float64)
 
     def to_frame(self) -> pd.DataFrame:
         """This rank's rows of a model's `to_frame()`."""
-        confidences = self.memberships_[np.arange(len(self.labels_)), self.labels_]
+        confidences = self.memberships_.max(axis=1)
+        confidences = confidences.toarray() if sp.issparse(confidences) else confidences
         frame = pd.DataFrame({"node": self.nodes_, "group": self.labels_, "confidence": confidences})
         if self._holding.bipartite:
             frame["node"], frame["side"] = (id_array(node[at] for node in self.nodes_) for at in (1, 0))
@@ -68,7 +78,9 @@ class Shard:
         """An ordinary fitted model on the first rank, and None on the others. Every rank must call it."""
         holding, ranks = self._holding, self._ranks
         with ranks.together():
-            n_cells = holding.rows.shape[0] * self.n_groups_ * len(self._chain.windows)
+            n_cells = (
+                holding.rows.shape[0] * (self._model.n_slots or self.n_groups_) * len(self._chain.windows)
+            )
             n_bytes = 0 if ranks.rank else 24 * n_cells + 40 * holding.rows.nnz
             ranks.require_memory(n_bytes, "gathering this model", "let each rank write its own rows")
             order, windows = ranks.collect(holding.positions), _joined(ranks.collect(self._chain.windows))
@@ -86,7 +98,7 @@ class Shard:
     def _calibrated(self) -> list[State]:
         holding, ranks, windows = self._holding, self._ranks, self._chain.windows
         sides = np.array([side for side, _ in self.nodes_], np.int8) if holding.bipartite else None
-        n_links = links_to_expect(self._model, self._chain, holding.rows.nnz // 2)
+        n_links = links_to_expect(self._chain)
         if len(windows) == 1:
             return matched(self._model, windows, n_links, sides, ranks)
         # Only a small graph has several windows, so each rank can hold them whole to match their communities.
@@ -124,7 +136,9 @@ def _joined(by_rank: list[list[State]]) -> list[State]:
     """Each window, with the rows of all the ranks."""
     return [
         pieces[0]._replace(
-            memberships=np.concatenate([piece.memberships for piece in pieces]),
+            memberships=(sp.vstack if sp.issparse(pieces[0].memberships) else np.vstack)(
+                [piece.memberships for piece in pieces]
+            ),
             corrections=np.concatenate([piece.corrections for piece in pieces]),
         )
         for pieces in zip(*by_rank, strict=True)

@@ -16,7 +16,7 @@ from fastrel.distributed.start import partition
 from fastrel.graph import Graph
 from fastrel.io import as_graph
 from fastrel.models.mixed.estimators import MixedMembership
-from fastrel.models.mixed.start import default_model, start_state
+from fastrel.models.mixed.start import MOST_DENSE, default_model, start_state
 from fastrel.models.resuming import describe_graph, digest
 from fastrel.ops.pairs import STEPPERS, Estimator, layout
 from fastrel.sampling.chain import chain_streams
@@ -101,10 +101,11 @@ class _ShardedFit:
             )
         progress.keep()
         labels = np.concatenate(ranks.gather(progress.labels))
-        model = default_model(estimator._likelihood, int(estimator.n_groups or labels.max() + 1), self.rows)
+        n_groups = int(estimator.n_groups or labels.max() + 1)
+        model = default_model(estimator._likelihood, n_groups, self.rows, estimator.sampler)
         self._check_memory(model.n_groups)
 
-        device, order = str(estimator.device), np.argsort(labels, kind="stable")
+        device, order = estimator._device_for(self.rows, model), np.argsort(labels, kind="stable")
         width, part_bits = layout(len(labels), model, Estimator(), device)
         ranks.agree({"the kernel's layout, which follows the device": (width, part_bits)})
         rows = self.rows = parts.renumbered(self.rows, order, part_bits, ranks)
@@ -132,6 +133,10 @@ class _ShardedFit:
 
 def rank_bytes(estimator: MixedMembership, n_nodes: int, n_links: int, n_groups: int, n_ranks: int) -> float:
     """About the most memory that a rank takes: its share, its guests, and a few numbers for every node."""
+    if (
+        estimator.sampler == "cir" and n_groups > MOST_DENSE
+    ):  # a sparse row takes as much as a dense one of 64
+        n_groups = 64
     n_arrays = 4 if estimator.checkpoint is None else 6
     own = (4 * n_arrays * (n_groups + 16) * n_nodes + 80 * n_links) / n_ranks
     # At worst every link leads to another rank. CIR leaves about eight entries in a row, and the others all.

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from fastrel._backends import Backend, backend_for
 from fastrel._memory import free_gpu_bytes, require_memory
+from fastrel.ops.pairs_rows import from_slots, leading_groups, to_slots
 
 LIKELIHOODS = ("degree-corrected", "assortative", "full")
 STEPPERS = ("cir", "sgrld", "sgld")
@@ -32,6 +33,8 @@ class Blockmodel:
     π ~ Dirichlet(`alpha`). In the first, q is half-normal on the scale `strength_prior`, and
     r ~ Normal(μ, s²) with μ and log s normal on the scales `mean_prior` and `spread_prior`.
     In the others, σ(q) ~ Beta(`strength_prior`, 1).
+
+    With `n_slots`, π is sparse: a node is in at most so many communities at a time.
     """
 
     likelihood: str
@@ -41,6 +44,13 @@ class Blockmodel:
     background: float = 0.0
     mean_prior: float = 10.0
     spread_prior: float = 0.5
+    n_slots: int = 0
+
+    def __post_init__(self) -> None:
+        if self.n_slots and (self.n_slots % 32 or not 0 < 2 * self.n_slots <= self.n_groups < 2**24):
+            raise ValueError("n_slots must be a multiple of 32, and K from twice that to 2^24 - 1")
+        if self.n_slots and (self.likelihood == "full" or self.alpha * self.n_groups > 0.25):
+            raise ValueError("sparse rows need an assortative likelihood, and a Kα of at most 1/4")
 
     @property
     def has_corrections(self) -> bool:
@@ -65,14 +75,17 @@ class Estimator:
 
 
 class State(NamedTuple):
-    memberships: np.ndarray  # N×K  π
+    memberships: Any  # N×K  π; CSR if the model has slots, and what a row lacks of 1 is then shared by all K
     corrections: np.ndarray  # N  r; zero unless the model is degree-corrected
     strengths: np.ndarray  # 1×K, or K×K and symmetric in the full model  q
     degree_prior: np.ndarray  # μ, log s
 
 
 class Gradient(NamedTuple):
-    """By log φ_k, where π = φ / Σφ, the log likelihood's gradient is counts_k - π_k (degree + rates_k)."""
+    """By log φ_k, where π = φ / Σφ, the log likelihood's gradient is counts_k - π_k (degree + rates_k).
+
+    For sparse rows, a node's counts and rates are in the order of its entries in the state.
+    """
 
     counts: np.ndarray  # N×K  how many of its links each node made in each community
     rates: np.ndarray  # N×K
@@ -109,13 +122,14 @@ class PairKernel:
 
         (n_held, n_nodes), n_rows = adjacency.shape, model.n_strength_rows
         width, part_bits = layout(n_nodes, model, estimator, device)
-        n_parts = -(-n_nodes >> part_bits)
+        n_parts, node_width = -(-n_nodes >> part_bits), 2 * model.n_slots or width
         self.n_batches = min(n_parts, max(1, round(n_nodes / (estimator.batch_size or n_nodes))))
         self._sizes = asdict(model) | {
             "likelihood": LIKELIHOODS.index(model.likelihood),
             "n_nodes": n_nodes,
             "n_links": adjacency.nnz // 2,
             "width": width,
+            "node_width": node_width,
             "part_bits": part_bits,
             "max_links": estimator.max_links,
             "n_non_links": estimator.n_non_links,
@@ -123,38 +137,47 @@ class PairKernel:
             "key": key,
         }
         shapes = {
-            "memberships": (n_held, width),
+            "memberships": (n_held, node_width),
             "corrections": (n_held,),
             "strengths": (n_rows, width),
             "degree_prior": (2,),
-            "next_memberships": (n_held, width),
+            "next_memberships": (n_held, node_width),
             "next_corrections": (n_held,),
             "factors": (n_rows, width),
             "totals": (2, width),
             "part_sums": (-(-n_held >> part_bits), _SCRATCH_ROWS + 2 * n_rows, width),
             "fold_sums": (-(-n_parts // FOLD_PARTS), _SCRATCH_ROWS + 2 * n_rows, width),
         }
-        # Beside these: the running sums, a gradient's rates, a copy on its way out, and the indices.
-        n_floats = sum(map(prod, shapes.values())) + (3 * width + 16) * n_held + adjacency.nnz
+        # Beside these: the running sums, on a GPU a copy on its way out, and the indices.
+        n_floats = sum(map(prod, shapes.values())) + ((1 + on_gpu) * node_width + 16) * n_held + adjacency.nnz
         advice = "use device='cpu'" if on_gpu else "lower n_groups, or raise batch_size"
         require_memory(4 * n_floats, "a chain", advice, free_gpu_bytes(self._device) if on_gpu else None)
         self._arrays = {name: self._zeros(*shape) for name, shape in shapes.items()}
         self._arrays["offsets"] = self._upload(adjacency.indptr, np.int64)
         self._arrays["neighbours"] = self._upload(adjacency.indices, np.int32)
         self._by_degree = self._upload(np.argsort(self.degrees, kind="stable"), np.int64)
-        self._sums = {"membership_sums": self._zeros(n_held, width), "activity_sums": self._zeros(n_held)}
+        self._sums = {
+            "membership_sums": self._zeros(n_held, node_width),
+            "activity_sums": self._zeros(n_held),
+        }
         self._has_sums = False
         self.load(state)
 
     def load(self, state: State) -> None:
         for name, values in state._asdict().items():
             target = self._unpadded(self._arrays[name])
-            if target.shape != values.shape:
-                raise ValueError(f"{name} must have the shape {tuple(target.shape)}, not {values.shape}")
-            target[...] = self._upload(values, np.float32)
+            is_sparse = name == "memberships" and self.model.n_slots
+            shape = (len(target), self.model.n_groups) if is_sparse else tuple(target.shape)
+            if values.shape != shape:
+                raise ValueError(f"{name} must have the shape {shape}, not {values.shape}")
+            target[...] = self._upload(
+                to_slots(values, self.model.n_slots) if is_sparse else values, np.float32
+            )
 
-    def read(self, name: str) -> np.ndarray:
+    def read(self, name: str) -> Any:
         """A copy of one field of the state."""
+        if name == "memberships" and self.model.n_slots:
+            return from_slots(self._download(self._arrays[name], copy=False), self.model.n_groups)
         return self._download(self._arrays[name])
 
     def state(self) -> State:
@@ -177,18 +200,25 @@ class PairKernel:
         sizes = np.ascontiguousarray(step_sizes, dtype=np.float32).reshape(-1, 2)
         trace = self._zeros(len(sizes), len(TRACE_COLUMNS))
         sums = self._sums if add_to_sums else dict.fromkeys(self._sums)
+        if self.model.n_slots and stepper != "cir":
+            raise ValueError(f"sparse rows take only the stepper 'cir', not {stepper!r}")
         options = {"stepper": STEPPERS.index(stepper), "n_steps": len(sizes), "step_sizes": sizes}
         self._run("pairs_steps", trace=trace, **options, **sums)
         self.n_steps_taken += len(sizes)
         self._has_sums |= add_to_sums
         return self._download(trace.reshape(-1)).reshape(trace.shape)
 
-    def take_sums(self) -> tuple[np.ndarray, np.ndarray]:
-        """The sums of π and of e^r over the steps that added to them, which then start again from zero."""
-        memberships, activities = map(self._download, self._sums.values())
-        for sums in self._sums.values():
-            sums[...] = 0
+    def take_sums(self) -> tuple[Any, np.ndarray]:
+        """The sums of π and of e^r over the steps that added to them, which then start again from zero.
+
+        Sparse sums have a last column more, for the rest: the shares that accounted for no link.
+        """
+        memberships, activities = (self._download(sums, copy=False) for sums in self._sums.values())
+        # On the CPU the caller keeps the arrays themselves. Fresh zeros take no memory until they are used.
+        self._sums = {name: self._zeros(*sums.shape) for name, sums in self._sums.items()}
         self._has_sums = False
+        if self.model.n_slots:
+            memberships = from_slots(memberships, self.model.n_groups + 1)
         return memberships, activities
 
     def gradient(self) -> Gradient:
@@ -210,7 +240,8 @@ class PairKernel:
         self._backend.run(kernel, **self._sizes, **self._arrays, **strata, first_step=first_step, **arguments)
 
     def _leading(self) -> Any:
-        return self._arrays["memberships"].argmax(1)
+        rows = self._arrays["memberships"]
+        return leading_groups(rows, self._xp) if self.model.n_slots else rows.argmax(1)
 
     def _strata(self, labels: Any, held: slice = slice(None)) -> dict[str, Any]:
         """The nodes by leading community and then degree, so that an evenly spaced sample spans both."""
@@ -245,10 +276,12 @@ class PairKernel:
 
 
 def _backend_for(model: Blockmodel, device: str) -> Backend:
-    if model.n_groups <= _MAX_GPU_GROUPS or backend_for(device).device_type != "cuda":
+    if model.n_slots or model.n_groups <= _MAX_GPU_GROUPS or backend_for(device).device_type != "cuda":
         return backend_for(device)
     if device != "auto":
-        raise ValueError(f"a GPU takes at most {_MAX_GPU_GROUPS:,} communities; use device='cpu'")
+        raise ValueError(
+            f"a GPU takes dense rows of at most {_MAX_GPU_GROUPS:,} communities; use device='cpu'"
+        )
     return backend_for("cpu")
 
 
@@ -259,4 +292,6 @@ def layout(n_nodes: int, model: Blockmodel, estimator: Estimator, device: str) -
     # A GPU wants thousands of parts. A part's sums, K rows in the full model, should not outweigh its nodes.
     part_size = max(n_nodes // 8192, 2) if family == "cuda" else 64
     part_size = max(min(part_size, estimator.batch_size or part_size), 2 * model.n_strength_rows - 1)
+    if model.n_slots:
+        part_size = max(part_size, model.n_groups // (16 if family == "cuda" else 4))
     return -(-model.n_groups // lanes) * lanes, part_size.bit_length() - 1

@@ -1,7 +1,11 @@
 """Undoing label switching."""
 
+from typing import Any
+
 import numpy as np
+import scipy.sparse as sp
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from fastrel.ops.pairs import State
 
@@ -11,15 +15,29 @@ def reordered(state: State, order: np.ndarray) -> State:
     strengths = state.strengths[:, order]
     if len(strengths) > 1:
         strengths = strengths[order]
-    return state._replace(memberships=np.take(state.memberships, order, axis=1), strengths=strengths)
+    rows = state.memberships
+    rows = rows[:, order].sorted_indices() if sp.issparse(rows) else np.take(rows, order, axis=1)
+    return state._replace(memberships=rows, strengths=strengths)
 
 
 def aligned(states: list[State]) -> list[State]:
     """Each state renumbered so that its memberships overlap most with those of the states before it."""
     result, total = states[:1], states[0].memberships
     for state in states[1:]:
-        # einsum, since a threaded matrix product could round differently from one thread count to the next.
-        overlaps = np.einsum("nk,nl->kl", total, state.memberships)
-        result.append(reordered(state, linear_sum_assignment(overlaps, maximize=True)[1]))
+        result.append(reordered(state, _best_order(total, state.memberships)))
         total = total + result[-1].memberships
     return result
+
+
+def _best_order(target: Any, memberships: Any) -> np.ndarray:
+    if not sp.issparse(target):
+        # einsum, since a threaded matrix product could round differently from one thread count to the next.
+        return linear_sum_assignment(np.einsum("nk,nl->kl", target, memberships), maximize=True)[1]
+    # Each community may also take a spare column of its own, so that a full matching exists.
+    # The weights are whole numbers, for which the solver's bids cannot stall on rounding.
+    overlaps, n_groups = (target.T @ memberships).astype(np.float64).tocsr(), target.shape[1]
+    overlaps.data = 2 + np.rint(64 * overlaps.data)
+    choices = sp.hstack([overlaps, sp.eye_array(n_groups)], format="csr")
+    order = min_weight_full_bipartite_matching(choices, maximize=True)[1]
+    order[order >= n_groups] = np.setdiff1d(np.arange(n_groups), order)
+    return order

@@ -1,6 +1,7 @@
 """The stochastic-gradient samplers, whose steps run inside the kernel."""
 
 import numpy as np
+import scipy.sparse as sp
 
 from fastrel.ops.pairs import PairKernel, State
 from fastrel.sampling.sampler import Sampler
@@ -34,10 +35,11 @@ class FusedSampler(Sampler):
         visits = memberships.sum(axis=1)
         if (missed := visits == 0).any():
             state = self.state()
-            memberships[missed], activities[missed] = (
-                state.memberships[missed],
-                np.exp(state.corrections[missed]),
-            )
+            unmoved = sp.diags_array(missed.astype(np.float32)) @ state.memberships
+            if sp.issparse(unmoved):
+                unmoved.resize(memberships.shape)
+            memberships = memberships + unmoved
+            activities[missed] = np.exp(state.corrections[missed])
             visits[missed] = 1
         self._add(1, memberships=memberships, activities=activities / visits)
         return super().take_average()

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
 
+from fastrel._backends import pick_device
 from fastrel.ops.pairs import Blockmodel, Estimator, PairKernel, State
 from fastrel.sampling.fused import FusedSampler
 from fastrel.sampling.metropolis import MetropolisSampler
@@ -16,18 +18,42 @@ from fastrel.sampling.variational import VariationalSampler
 EVERY_PAIR = Estimator(max_links=2**30, n_non_links=2**30)
 
 
+class Extent(Protocol):
+    """All that the defaults need to know of an adjacency matrix."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def nnz(self) -> int: ...
+
+
 @dataclass(frozen=True)
 class Method:
     build: Callable[[PairKernel, np.random.Generator], Sampler]
     n_sweeps: int  # how many to average on a graph without links
     is_exact: bool = False
     takes_batches: bool = False
-    n_arrays: int = 5  # its peak memory, in N×K arrays of float32
+    n_arrays: float = 3.3  # its peak memory, in arrays of memberships
 
-    def default_sweeps(self, adjacency: sp.csr_array) -> int:
+    def default_sweeps(self, adjacency: Extent) -> int:
         """More where nodes have more links, since each link holds a node's memberships in place."""
         mean_degree = adjacency.nnz / adjacency.shape[0]
         return round(self.n_sweeps * min(1 + mean_degree / 5, 4.5))
+
+    def device_for(
+        self, device: str, adjacency: Extent, model: Blockmodel, n_sweeps: int | None, batch_size: int | None
+    ) -> str:
+        """`device`, or "cpu" in place of "auto" where a GPU would not end the chain sooner."""
+        n_nodes, n_sweeps = adjacency.shape[0], n_sweeps or 40 + self.default_sweeps(adjacency)
+        n_partners = n_nodes**2 if self.is_exact else 1.5 * adjacency.nnz + 8 * n_nodes
+        width = 2 * model.n_slots or max(model.n_groups, 32)
+        sweep = 2.5e-10 * width * (n_partners + n_nodes * (model.n_strength_rows - 1))
+        # The fused steppers only launch each step. The others also copy the state there and back.
+        on_host = (
+            2e-4 * n_nodes / (batch_size or n_nodes) if self.takes_batches else 1e-3 + 3e-9 * n_nodes * width
+        )
+        return "cpu" if pick_device(device, n_sweeps * sweep, n_sweeps * on_host) == "cpu" else device
 
     def start(
         self,

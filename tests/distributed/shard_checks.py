@@ -56,6 +56,13 @@ def check_every_sampler_and_the_automatic_choices(group, folder):
         assert_equals_one_process(model, GRAPH, group)
 
 
+def check_sparse_rows(group, folder):
+    graph = fastrel.datasets.planted_partition(3000, 150, mean_degree=8, mixing=0.1)[0]
+    for model in MMDCB(150, n_sweeps=8), MMSB(200, n_sweeps=4):
+        assert_equals_one_process(model, graph, group)
+    assert_equals_one_process(MMDCB(130, n_sweeps=8), GRAPH, group)  # with several windows, and empty ranks
+
+
 def check_every_back_end(group, folder):
     for name in filter(find_backend, ("numba", "cpp-avx2", "cpp-baseline", "cuda-host")):
         with fastrel.use_backend(name):

@@ -9,7 +9,7 @@ from fastrel.sampling.alignment import aligned, reordered
 from fastrel.sampling.chain import is_rising, run_chain
 from fastrel.sampling.diagnostics import diagnose
 from fastrel.sampling.methods import METHODS
-from tests.pair_oracles import random_problem
+from tests.pair_oracles import random_problem, sparse_problem
 
 
 def test_burn_in_ends_on_a_plateau_and_not_before():
@@ -48,6 +48,13 @@ def test_alignment_undoes_a_renumbering_that_changes_no_probability(likelihood):
     np.testing.assert_allclose(*(link_probabilities(model, x, pairs) for x in (state, switched)))
     for ours, theirs in zip(aligned([state, switched])[1], state, strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+def test_sparse_rows_are_aligned_though_most_communities_are_empty():
+    _, _, state = sparse_problem("degree-corrected", 200, 100)
+    found = aligned([state, reordered(state, np.random.default_rng(0).permutation(100))])[1]
+    assert (found.memberships != state.memberships).nnz == 0
+    np.testing.assert_array_equal(np.sort(found.strengths), np.sort(state.strengths))
 
 
 @pytest.mark.parametrize("n_chains", [1, 4])

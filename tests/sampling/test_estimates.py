@@ -36,6 +36,21 @@ def test_control_variate_makes_a_sparse_graphs_rates_nearly_exact(device):
     assert np.abs(sampled - exact).mean() < 0.05
 
 
+def test_cirs_running_mean_is_that_of_its_samples(device):
+    # Pairs of nodes, each with one link. The ratio of their expected φ would be a tenth too flat.
+    n_nodes, n_groups = 4000, 8
+    nodes = np.arange(n_nodes)
+    adjacency = sp.csr_array((np.ones(n_nodes), nodes ^ 1, np.arange(n_nodes + 1)))
+    memberships = np.eye(n_groups)[nodes // 2 % n_groups]
+    state = State(memberships, np.zeros(n_nodes), np.full((1, n_groups), -6.0), np.zeros(2))
+    model = Blockmodel("assortative", n_groups, 0.025, 1.0, background=1e-7)
+    kernel = kernel_for(model, adjacency, state, device=device)
+    kernel.steps("cir", [3.0, 0.0], add_to_sums=True)
+    samples, means = (x[memberships > 0] for x in (kernel.read("memberships"), kernel.take_sums()[0]))
+    assert means.mean() == pytest.approx(samples.mean(), abs=0.015)
+    assert means.std() < 0.6 * samples.std()
+
+
 @pytest.mark.parametrize("alpha", [0.1, 2.0])
 def test_without_evidence_cir_keeps_the_prior(device, alpha):
     # With B flat the graph says nothing of π, which must stay Dirichlet(α).

@@ -4,20 +4,19 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from numba import njit
 from scipy.special import expit
 
-from fastrel._backends.numba import blocks
 from fastrel._backends.numba import pairs_random as random
 from fastrel._backends.numba.pairs_nodes import (
     DEGREE_CORRECTED,
     FULL,
     SCALAR_ROW,
     SLOPE_ROWS,
-    Arguments,
-    add_totals,
     list_partners,
-    visit_nodes,
+    visit_part,
 )
+from fastrel._backends.numba.pairs_rows import Arguments, add_totals
 from fastrel._backends.threads import map_threads, n_threads
 
 LIST_PARTNERS, VISIT_NODES, FOLD_SUMS, FINISH_STEP = range(4)
@@ -29,7 +28,7 @@ def pairs_gradient(**arguments: Any) -> None:
     a = _prepared(arguments | {"stepper": _NO_STEPPER, "membership_sums": None})
     batch = _batch_of(a, a.first_step)
     _visit(a, batch, a.first_step, (0.0, 0.0))
-    _fold(a, batch)
+    _fold(a.part_sums, a.fold_sums, batch.start, a.n_batches)
     sums = _summed(a, a.trace)
     a.strength_gradient[..., : a.n_groups] = _strength_gradient(a, sums)
     if a.likelihood == DEGREE_CORRECTED:
@@ -42,9 +41,9 @@ def pairs_steps(**arguments: Any) -> None:
         step = (a.first_step + index) % 2**32
         batch = _batch_of(a, step)
         _visit(a, batch, step, (for_memberships, size))
-        _fold(a, batch)
+        _fold(a.part_sums, a.fold_sums, batch.start, a.n_batches)
         _finish_step(a, step, size, a.trace[index])
-        for part in _parts(a)[batch]:
+        for part, _ in _parts(a, batch):
             a.memberships[part], a.corrections[part] = a.next_memberships[part], a.next_corrections[part]
 
 
@@ -57,7 +56,7 @@ def pairs_stage(**arguments: Any) -> None:
     elif a.stage == VISIT_NODES:
         _visit(a, batch, a.first_step, (for_memberships, size)) if a.n_steps else _add_totals(a)
     elif a.stage == FOLD_SUMS:
-        _fold(a, batch)
+        _fold(a.part_sums, a.fold_sums, 0, 1)
     else:
         _finish_step(a, a.first_step, size, a.trace[0]) if a.n_steps else _refresh(a)
 
@@ -67,7 +66,7 @@ def _prepared(arguments: dict[str, Any]) -> SimpleNamespace:
     unlisted = {"partner_starts": np.zeros(0, np.int64), "partners": np.zeros(0, np.int32)}
     a = SimpleNamespace(**arguments, **unlisted, first_node=0, last_row=arguments["n_nodes"])
     _add_totals(a)
-    _fold(a, slice(None))
+    _fold(a.part_sums, a.fold_sums, 0, 1)
     _refresh(a)
     return a
 
@@ -76,8 +75,11 @@ def _for_nodes(a: SimpleNamespace) -> Arguments:
     return Arguments(*(getattr(a, name) for name in Arguments._fields))
 
 
-def _parts(a: SimpleNamespace) -> list[slice]:
-    return blocks(a.last_row, 1 << a.part_bits)
+def _parts(a: SimpleNamespace, batch: slice) -> list[tuple[slice, np.ndarray]]:
+    """The nodes and the sums of each part in the batch."""
+    size = 1 << a.part_bits
+    firsts = range(0, a.last_row, size)[batch]
+    return [(slice(first, min(first + size, a.last_row)), a.part_sums[first // size]) for first in firsts]
 
 
 def _batch_of(a: SimpleNamespace, step: int) -> slice:
@@ -85,37 +87,41 @@ def _batch_of(a: SimpleNamespace, step: int) -> slice:
 
 
 def _add_totals(a: SimpleNamespace) -> None:
-    a.part_sums[:] = 0
-    for part, sums in zip(_parts(a), a.part_sums, strict=True):
-        add_totals(a.memberships[part], a.corrections[part], sums)
+    arguments = _for_nodes(a)
+    for part, sums in _parts(a, slice(None)):
+        sums[:] = 0
+        add_totals(arguments, a.memberships[part], a.corrections[part], sums)
 
 
 def _visit(a: SimpleNamespace, batch: slice, step: int, sizes: tuple[float, float]) -> None:
-    arguments, tasks = _for_nodes(a), list(zip(_parts(a)[batch], a.part_sums[batch], strict=False))
+    arguments, parts = _for_nodes(a), _parts(a, batch)
+    rows = a.rates if a.stepper == _NO_STEPPER else a.membership_sums
+    rows = a.memberships[:0] if rows is None else rows
 
     def visit(share: int) -> None:
-        for part, sums in tasks[share::n_shares]:
-            sums[:] = 0
-            rows = a.rates[part] if a.stepper == _NO_STEPPER else np.zeros_like(a.memberships[part])
-            visit_nodes(arguments, part.start, part.stop, sums, rows, a.stepper, step, sizes)
-            if a.stepper != _NO_STEPPER:
-                add_totals(a.next_memberships[part], a.next_corrections[part], sums)
+        for part, sums in parts[share::n_shares]:
+            visit_part(arguments, part.start, part.stop, sums, rows, a.stepper, step, sizes)
             if a.membership_sums is not None:
-                a.membership_sums[part] += rows
                 a.activity_sums[part] += np.exp(a.next_corrections[part])
 
-    n_shares = min(n_threads(), len(tasks))
+    n_shares = min(n_threads(), len(parts))
     map_threads(visit, range(n_shares))
 
 
-def _fold(a: SimpleNamespace, batch: slice) -> None:
-    """The totals are over all nodes. The rest is the batch's, scaled up to the whole graph."""
-    weights = np.zeros((len(a.part_sums), a.part_sums.shape[1], 1), np.float32)
-    weights[batch], weights[:, :SCALAR_ROW] = a.n_batches, 1
-    a.fold_sums[:] = 0
-    for offset in range(min(_FOLD_PARTS, len(weights))):  # in order, as a shard adds its parts to a fold
-        sums = a.part_sums[offset::_FOLD_PARTS] * weights[offset::_FOLD_PARTS]
-        a.fold_sums[: len(sums)] += sums
+@njit(cache=True, nogil=True)
+def _fold(part_sums: np.ndarray, fold_sums: np.ndarray, batch: int, n_batches: int) -> None:
+    """The totals are over all nodes. The rest is the batch's, scaled up to the whole graph.
+
+    Parts are added in order, as a shard adds its own to a fold.
+    """
+    for fold, sums in enumerate(fold_sums):
+        begin, end = fold * _FOLD_PARTS, min((fold + 1) * _FOLD_PARTS, len(part_sums))
+        moved = range(begin + (batch - begin) % n_batches, end, n_batches)
+        for row in range(0 if len(moved) else SCALAR_ROW, len(sums)):
+            sums[row] = 0
+            for part in range(begin, end, 1) if row < SCALAR_ROW else moved:
+                for column in range(sums.shape[1]):
+                    sums[row, column] += part_sums[part, row, column] * (1 if row < SCALAR_ROW else n_batches)
 
 
 def _summed(a: SimpleNamespace, trace: np.ndarray) -> np.ndarray:

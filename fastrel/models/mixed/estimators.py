@@ -1,6 +1,7 @@
 """MMDCB and MMSB as scikit-learn estimators."""
 
 import os
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastrel._checks import check_choice, check_integer
 from fastrel.graph import Graph
+from fastrel.graph.values import DENSE_CELLS
 from fastrel.io import stored
 from fastrel.models.links.products import from_blocks
 from fastrel.models.links.ranking import Proposer
 from fastrel.models.links.structure import Structure
-from fastrel.models.mixed.links import expected_links, link_probabilities, links_to_expect, matched, of_nodes
-from fastrel.models.mixed.start import default_model, start_state, without_overlaps
+from fastrel.models.mixed.links import link_probabilities, of_nodes
+from fastrel.models.mixed.memberships import members, summed_memberships
+from fastrel.models.mixed.memory import fit_bytes
+from fastrel.models.mixed.start import MOST_DENSE, default_model, start_state, without_overlaps
+from fastrel.models.mixed.totals import expected_links, links_to_expect, matched
 from fastrel.models.resuming import Resumable
 from fastrel.models.sbm import SBM
 from fastrel.models.sbm.communities import find_communities
@@ -24,7 +29,7 @@ from fastrel.ops.pairs import TRACE_COLUMNS, Blockmodel, State
 from fastrel.sampling.alignment import aligned, reordered
 from fastrel.sampling.chain import Chain, Stream, chain_streams, run_chain
 from fastrel.sampling.diagnostics import diagnose
-from fastrel.sampling.methods import METHODS
+from fastrel.sampling.methods import METHODS, Extent
 from fastrel.sampling.progress import Progress
 from fastrel.sampling.sampler import Sampler
 
@@ -38,11 +43,11 @@ class MixedMembership(Resumable):
     """What the mixed-membership models share. A subclass names its `_likelihood`."""
 
     _stored = stored.fields(
-        _model=stored.Record(Blockmodel, n_groups=stored.Count("K")),
+        _model=stored.Record(Blockmodel, n_groups=stored.Count("K"), n_slots=stored.IfSet(int)),
         _windows=stored.Several(
             stored.Record(
                 State,
-                memberships=stored.Floats("N K"),
+                memberships=stored.Matrix("N K"),
                 corrections=stored.Floats("N"),
                 strengths=stored.Floats("* K"),
                 degree_prior=stored.Floats("2"),
@@ -115,21 +120,20 @@ class MixedMembership(Resumable):
             )
 
     def _fit(self, graph: Graph) -> None:
-        self._check_memory(graph, int(self.n_groups or 1))
-        ranks, adjacency = self._ranks, graph.adjacency()
+        ranks = self._ranks
+        self._checked_model(graph, self.n_groups or 1)
         progress = Progress(self._open_checkpoint(graph), ranks)
         streams = chain_streams(progress.seed, self.n_chains)
         if progress.n_groups is None and self.n_groups is None:  # the first chain's partition decides
-            labels = self._partition(adjacency, None, streams[0].partition_seed)
+            labels = self._partition(graph.adjacency(np.int8), None, streams[0].partition_seed)
             progress.n_groups = ranks.gather(int(labels.max()) + 1)[0]
             progress.labels = None if ranks.rank else labels
-        model = default_model(self._likelihood, progress.n_groups or int(self.n_groups or 1), adjacency)
-        self._check_memory(graph, model.n_groups)
+        model = self._checked_model(graph, progress.n_groups or self.n_groups or 1)
         own = streams[ranks.rank :: ranks.size]
         with self._progress(total=self.n_sweeps and int(self.n_sweeps) * len(own), unit="sweep") as bar:
             for turn in range(-(-len(streams) // ranks.size)):
                 if len(progress.finished) == turn < len(own):
-                    progress.finish(self._run_chain(adjacency, model, own[turn], progress, bar.update))
+                    progress.finish(self._run_chain(graph, model, own[turn], progress, bar.update))
                 progress.wait()
         progress.save()
         by_rank = ranks.gather(progress.finished)
@@ -143,25 +147,24 @@ class MixedMembership(Resumable):
         return labels if n_groups else without_overlaps(adjacency, labels)
 
     def _run_chain(
-        self, adjacency: sp.csr_array, model: Blockmodel, stream: Stream, progress: Progress, report: Any
+        self, graph: Graph, model: Blockmodel, stream: Stream, progress: Progress, report: Any
     ) -> Chain:
         if progress.labels is None:  # Each chain has a start of its own, or their agreement would say little.
-            progress.labels = self._partition(adjacency, model.n_groups, stream.partition_seed)
+            progress.labels = self._partition(graph.adjacency(np.int8), model.n_groups, stream.partition_seed)
         progress.keep()
         # With each group's nodes side by side, most of a node's partners are already in the cache.
         order = np.argsort(progress.labels, kind="stable")
-        adjacency = adjacency[order][:, order]
-        adjacency.sort_indices()
+        adjacency = graph.adjacency(np.int8, order)
         start = start_state(model, adjacency, progress.labels[order])
         sampler = METHODS[self.sampler].start(
-            adjacency, model, start, stream.rng, self.batch_size, str(self.device)
+            adjacency, model, start, stream.rng, self.batch_size, self._device_for(adjacency, model)
         )
         del start
         chain = self._sample(sampler, adjacency, progress, report)
-        del sampler
+        del sampler, adjacency
         return self._in_graph_order(model, chain, order)
 
-    def _sample(self, sampler: Sampler, adjacency: sp.csr_array, progress: Progress, report: Any) -> Chain:
+    def _sample(self, sampler: Sampler, adjacency: Extent, progress: Progress, report: Any) -> Chain:
         n_burn_in, n_sweeps = None, METHODS[self.sampler].default_sweeps(adjacency)
         if self.n_sweeps is not None:
             n_burn_in = int(self.n_sweeps) // 4
@@ -180,14 +183,15 @@ class MixedMembership(Resumable):
     def _in_graph_order(self, model: Blockmodel, chain: Chain, order: np.ndarray) -> Chain:
         """From a chain that ran on the nodes in `order`. Its means are calibrated on the way."""
         sides, back = self.graph_.sides, np.argsort(order)
-        n_links = links_to_expect(model, chain, self.graph_.n_edges)
+        n_links = links_to_expect(chain)
         windows = matched(model, chain.windows, n_links, None if sides is None else sides[order])
         return chain._replace(windows=[of_nodes(window, back) for window in windows])
 
     def _summarize(self, model: Blockmodel, chains: list[Chain]) -> None:
         windows = aligned([window for chain in chains for window in chain.windows])
-        memberships = sum((window.memberships for window in windows[1:]), windows[0].memberships)
-        order = self._set_groups(np.argmax(memberships, axis=1), memberships)
+        memberships = summed_memberships(model, windows)
+        order = self._set_groups(memberships.argmax(axis=1), memberships)
+        del memberships
         self._model, self._windows = model, [reordered(window, order) for window in windows]
         self.expected_links_ = float(
             np.mean([expected_links(model, window, self.graph_.sides) for window in windows])
@@ -205,21 +209,28 @@ class MixedMembership(Resumable):
         by_blocks = from_blocks(self.memberships_, affinities, weights, structure.graph.sides)
         return [*super()._link_proposers(structure), *by_blocks]
 
-    def _members(self) -> np.ndarray:
-        """A node's main community, and any that is half as strong and accounts for half a link."""
+    def _members(self) -> sp.csr_array:
         degrees = np.bincount(self.graph_.plain().links.ravel(), minlength=len(self.labels_))
-        least = np.maximum(self.memberships_.max(axis=1), 1 / np.maximum(degrees, 1e-9)) / 2
-        members = self.memberships_ >= least[:, None]
-        members[np.arange(len(members)), self.labels_] = True
-        return members
+        return members(self.memberships_, self.labels_, degrees)
 
-    def _check_memory(self, graph: Graph, n_groups: int) -> None:
-        rows = graph.n_nodes * (n_groups + 32.0)
-        n_kept = int(self.n_chains) * _n_windows(graph.n_nodes, n_groups)
-        n_arrays = METHODS[self.sampler].n_arrays + 2 * (self.checkpoint is not None)
-        n_bytes = 4 * rows * (n_arrays + 4 * n_kept) + 80 * graph.n_edges
-        n_bytes += (24.0 + 16 * n_kept * (self._likelihood == "full")) * n_groups**2
-        self._require_memory(n_bytes, "lower n_groups or n_chains")
+    def _checked_model(self, graph: Graph, n_groups: int) -> Blockmodel:
+        """The model with so many communities, if there is memory to fit it."""
+        extent = SimpleNamespace(shape=(graph.n_nodes, graph.n_nodes), nnz=2 * graph.n_edges)
+        model = default_model(self._likelihood, int(n_groups), extent, self.sampler)
+        n_means = int(self.n_chains) * _n_windows(graph.n_nodes, model.n_groups)
+        n_bytes = fit_bytes(graph, model, METHODS[self.sampler], n_means, self.checkpoint is not None)
+        advice = "lower n_groups or n_chains"
+        if model.n_slots:
+            advice = "lower n_chains, or shard the fit with fastrel.distributed"
+        elif model.n_groups > MOST_DENSE:
+            advice += "; only MMDCB and the assortative MMSB, with sampler='cir', have sparse rows"
+        self._require_memory(n_bytes, advice)
+        return model
+
+    def _device_for(self, adjacency: Extent, model: Blockmodel) -> str:
+        return METHODS[self.sampler].device_for(
+            str(self.device), adjacency, model, self.n_sweeps, self.batch_size
+        )
 
     def _mean(self, field: str) -> np.ndarray:
         check_is_fitted(self, "labels_")
@@ -332,10 +343,13 @@ class MMSB(MixedMembership):
         return "assortative" if self.assortative else "full"
 
     @property
-    def block_matrix_(self) -> np.ndarray:
+    def block_matrix_(self) -> np.ndarray | sp.csr_array:
+        """B. Where K×K would be large, an assortative model gives only the diagonal, as a sparse matrix."""
         links = expit(self._mean("strengths"))
         if self._model.likelihood == "full":
             return links
+        if self.n_groups_**2 > DENSE_CELLS:
+            return sp.diags_array(links[0], format="csr")
         return np.where(np.eye(self.n_groups_, dtype=bool), links, self._model.background)
 
     def _check_options(self) -> None:

@@ -9,21 +9,30 @@ from fastrel._ranks import ALONE, Ranks
 from fastrel.graph.counting import links_to_groups
 from fastrel.models.base import one_hot
 from fastrel.ops.pairs import Blockmodel, State
+from fastrel.sampling.methods import Extent
 
 # Kα. Before seeing the graph, one in six of a node's links is expected outside its main community.
 CONCENTRATION = 0.2
 # The share of the links that owe nothing to a community: fixed in the assortative model, else only a start.
 BACKGROUND_SHARE = 0.03
+MOST_DENSE, _N_SLOTS = 128, 32  # beyond so many communities, rows are sparse
+_MOST_MIXED = 128  # the groups that one may be a mix of
 _GRAIN = 2.0**-22  # whole numbers of these add up exactly, over any graph
 
 
-def default_model(likelihood: str, n_groups: int, adjacency: sp.csr_array) -> Blockmodel:
-    alpha = CONCENTRATION / n_groups
+def default_model(
+    likelihood: str, n_groups: int, adjacency: Extent, sampler: str | None = None
+) -> Blockmodel:
+    # Only "cir" leaves shares at zero, and the full model has K² strengths whatever its rows are.
+    is_sparse = n_groups > MOST_DENSE and sampler == "cir" and likelihood != "full"
+    alpha, n_slots = CONCENTRATION / n_groups, _N_SLOTS if is_sparse else 0
     if likelihood == "degree-corrected":
-        return Blockmodel(likelihood, n_groups, alpha, strength_prior=10.0)
+        return Blockmodel(likelihood, n_groups, alpha, strength_prior=10.0, n_slots=n_slots)
     if likelihood == "assortative":
         density = (adjacency.nnz + 1) / adjacency.shape[0] ** 2
-        return Blockmodel(likelihood, n_groups, alpha, 1.0, background=BACKGROUND_SHARE * density)
+        return Blockmodel(
+            likelihood, n_groups, alpha, 1.0, background=BACKGROUND_SHARE * density, n_slots=n_slots
+        )
     # Beta(1, 1) would add a link to each of the K²/2 blocks, more than a sparse graph has.
     return Blockmodel(likelihood, n_groups, alpha, strength_prior=1 / n_groups)
 
@@ -35,14 +44,14 @@ def without_overlaps(adjacency: sp.csr_array, labels: np.ndarray) -> np.ndarray:
     links to the others: as a mix w of them, it would have wᵀBw links inside, for the block counts B.
     A group stays only if its links beyond those gain more likelihood than it costs to name its members.
     """
-    members = one_hot(labels, labels.max() + 1)
-    neighbours = adjacency @ members
-    blocks = (members.T @ neighbours).toarray()
+    n_groups = int(labels.max()) + 1
+    neighbours = links_to_groups(adjacency, labels, n_groups)
+    blocks = sp.csr_array(one_hot(labels, n_groups).T @ neighbours)
     is_kept, inside = blocks.diagonal() > 0, np.maximum(blocks.diagonal(), 1)
     if not is_kept.any():
         return np.zeros_like(labels)
-    blocks /= np.sqrt(np.outer(inside, inside))
-    np.fill_diagonal(blocks, 0)
+    scale = sp.diags_array(inside**-0.5)
+    blocks = (scale @ (blocks - sp.diags_array(blocks.diagonal())) @ scale).sorted_indices()
     sizes = np.bincount(labels)
     costs = sizes * np.log(len(labels) / sizes)
 
@@ -52,11 +61,15 @@ def without_overlaps(adjacency: sp.csr_array, labels: np.ndarray) -> np.ndarray:
 
     bounds = (blocks**2).sum(axis=1)  # the share that would be explained if the other groups never met
     for group in np.argsort(-bounds, kind="stable"):
-        others = np.flatnonzero(is_kept & (blocks[group] > 0))
-        if is_kept[group] and len(others) > 1 and not pays(group, bounds[group]):
-            among = blocks[np.ix_(others, others)] + np.eye(len(others))
-            mix, _ = nnls(among, blocks[group, others], maxiter=100 * len(others))
-            is_kept[group] = pays(group, mix @ blocks[group, others])
+        if not is_kept[group] or pays(group, bounds[group]):
+            continue
+        row = slice(blocks.indptr[group], blocks.indptr[group + 1])
+        others, ties = (part[row][is_kept[blocks.indices[row]]] for part in (blocks.indices, blocks.data))
+        if len(others) > 1:
+            closest = np.argsort(-ties, kind="stable")[:_MOST_MIXED]
+            others, ties = others[closest], ties[closest]
+            among = blocks[others][:, others].toarray() + np.eye(len(others))
+            is_kept[group] = pays(group, nnls(among, ties, maxiter=100 * len(others))[0] @ ties)
     labels, moving = np.cumsum(is_kept)[labels] - 1, ~is_kept[labels]
     if moving.any():
         labels[moving] = neighbours[moving][:, is_kept].argmax(axis=1)
@@ -100,4 +113,16 @@ def start_state(
             ranks.sum(np.bincount(shares.indices, np.rint(shares.data / _GRAIN), model.n_groups)) * _GRAIN
         )
         strengths = logit(np.minimum((ends + 1) / (totals**2 + 2), 0.9))
-    return State(shares.astype(np.float32).toarray(), corrections, strengths[None], degree_prior)
+    shares = _largest(shares, model.n_slots) if model.n_slots else shares.astype(np.float32).toarray()
+    return State(shares, corrections, strengths[None], degree_prior)
+
+
+def _largest(shares: sp.csr_array, count: int) -> sp.csr_array:
+    """Each row's `count` largest entries, scaled to sum to 1."""
+    shares = shares.sorted_indices()
+    for node in np.flatnonzero(np.diff(shares.indptr) > count):
+        row = shares.data[shares.indptr[node] : shares.indptr[node + 1]]
+        row[np.argsort(-row, kind="stable")[count:]] = 0
+        row /= row.sum()
+    shares.eliminate_zeros()
+    return shares.astype(np.float32)

@@ -208,8 +208,8 @@ def test_odd_graphs(shape, name, sampler):
         (MMDCB(n_chains=1.5), TypeError, "n_chains must be an integer"),
         (MMDCB(sampler="mala", batch_size=10), ValueError, "batch_size must be None"),
         (MMDCB(sampler="mala"), ValueError, "at most 2,000 nodes"),
-        (MMDCB(1_000_000), ValueError, "of memory.*lower n_groups"),
-        (MMDCB(np.int32(1_000_000)), ValueError, r"about 60\.0 TB of memory"),
+        (MMSB(1_000_000, assortative=False), ValueError, "of memory.*lower n_groups.*have sparse rows"),
+        (MMDCB(np.int32(1_000_000), sampler="sgld"), ValueError, r"about 16\.0 TB of memory"),
     ],
 )
 def test_bad_options_are_named(model, error, message):

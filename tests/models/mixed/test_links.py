@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from fastrel.models.mixed.links import expected_links, link_probabilities, matched
+from fastrel.models.mixed.links import link_probabilities
+from fastrel.models.mixed.totals import expected_links, matched
 from fastrel.ops.pairs import LIKELIHOODS
-from tests.pair_oracles import pair_probabilities, random_problem
+from tests.pair_oracles import as_dense, pair_probabilities, random_problem, sparse_problem
 
 
 @pytest.mark.parametrize("likelihood", LIKELIHOODS)
@@ -21,6 +22,27 @@ def test_probabilities_and_their_sum_are_the_oracles(likelihood):
     np.testing.assert_allclose(
         link_probabilities(model, state, np.column_stack([second, first])), exact, rtol=1e-5
     )
+    assert expected_links(model, state) == pytest.approx(exact.sum(), rel=0.002)
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS)
+def test_the_sum_across_sides_leaves_out_the_pairs_within(likelihood):
+    model, _, state = random_problem(likelihood, 300, 6)
+    sides, pairs = np.arange(300) % 3 // 2, np.column_stack(np.triu_indices(300, 1))
+    exact = link_probabilities(model, state, pairs[np.not_equal(*sides[pairs].T)]).sum()
+    assert expected_links(model, state, sides) == pytest.approx(exact, rel=0.002)
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS[:2])
+def test_a_sparse_row_stands_for_the_dense_one_with_its_rest_spread_evenly(likelihood):
+    model, adjacency, state = sparse_problem(likelihood, 200, 100)
+    listed = np.linspace(0, 1, 200)[:, None]
+    state = state._replace(memberships=(state.memberships * listed).tocsr(), strengths=3 * state.strengths)
+    dense_model, _, dense = as_dense(model, adjacency, state)
+    dense = dense._replace(memberships=dense.memberships + (1 - listed) / 100)
+    pairs = np.column_stack(np.triu_indices(200, 1))
+    exact = link_probabilities(dense_model, dense, pairs)
+    np.testing.assert_allclose(link_probabilities(model, state, pairs), exact, rtol=0.002)
     assert expected_links(model, state) == pytest.approx(exact.sum(), rel=0.002)
 
 
