@@ -42,7 +42,8 @@ class CodeEncoder(nn.Module):
         first_codes = normalize(graph.ones.new_empty(n_nodes, WIDTH).normal_(generator=generator), dim=1)
         lots = torch.empty_like(graph.ones).uniform_(generator=generator)
         shown = (lots.minimum(lots[graph.reverse]) > 1 - math.sqrt(1 - _HELD_OUT)).float()
-        nodes, gates, codes = Nodes(first_codes, first_codes.new_zeros(n_nodes, STATE)), graph.ones / 2, []
+        nodes, gates = Nodes(first_codes, first_codes.new_zeros(n_nodes, STATE)), graph.ones / 2
+        codes: list[Tensor] = []
         for turn in range(n_rounds):
             if turn == (n_rounds + 1) // 2:
                 foresight, shown = _foresight(nodes.codes.detach(), 1 - shown, graph), graph.ones

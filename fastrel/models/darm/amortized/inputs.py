@@ -43,9 +43,9 @@ class GraphInputs:
         if self.features is not None:
             self.link_facts[1] = self.dots(normalize(self.features, dim=1))
 
-    def sums(self, rows: Tensor, shares: Tensor | None = None) -> Tensor:
+    def sums(self, rows: Tensor, shares: Tensor) -> Tensor:
         """For each node, the sum of its neighbours' rows, each times its link's share."""
-        return _Sums.apply(rows, self.ones if shares is None else shares, self)
+        return _Sums.apply(rows, shares, self) if torch.is_grad_enabled() else self._sums(rows, shares)
 
     def totals(self, shares: Tensor) -> Tensor:
         """N×1: the sum of each node's links' shares."""
@@ -53,7 +53,7 @@ class GraphInputs:
 
     def dots(self, rows: Tensor) -> Tensor:
         """For each link, the product of its two ends' rows."""
-        return _Dots.apply(rows, self)
+        return _Dots.apply(rows, self) if torch.is_grad_enabled() else self._dots(rows, rows)
 
     def _sums(self, rows: Tensor, shares: Tensor) -> Tensor:
         return embedding_bag(

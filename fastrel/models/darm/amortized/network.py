@@ -15,13 +15,15 @@ from fastrel.models.darm.network import Network
 
 
 class AmortizedNetwork(Network):
+    encoder: CodeEncoder  # type: ignore[assignment]
+
     def __init__(self, n_layers: int, generator: torch.Generator) -> None:
         super().__init__(WIDTH, 0, 0, generator)
         self.encoder = CodeEncoder(n_layers, generator)
 
     def encode(self, graph: Graph, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """The embeddings, and the log odds that their groups are chance."""
-        last_codes, clues = self.encoder(*inputs_for(graph, self.threshold[0].bias.device, rng))
+        last_codes, clues = self.encoder(*inputs_for(graph, self.query_key_value.bias.device, rng))
         return embeddings_of(last_codes[-1]), self.encoder.verdict(clues)[0]
 
     def start_from(self, other: "AmortizedNetwork") -> None:

@@ -43,24 +43,22 @@ class Trainer:
         in_rounds = ("encoder.along_links", "encoder.among_alike")
         self.is_in_rounds = [name.startswith(in_rounds) for name, _ in network.named_parameters()]
         self.usual_norm = torch.ones((), device=self.device)
-        is_matrix = [weight.dim() == 2 and min(weight.shape) >= 4 for weight in self.weights]
-        matrices, others = (
-            [weight for weight, found in zip(self.weights, is_matrix, strict=True) if found == wanted]
-            for wanted in (True, False)
-        )
+        in_encoder, peeling, others = _by_kind(network)
+        # The peeling parts correct a rule that already works. With nothing to learn, they must fade.
+        matrices = [{"params": in_encoder, "weight_decay": 0.01}, {"params": peeling, "weight_decay": 5.0}]
         self.optimizers = [
-            torch.optim.Muon(matrices, weight_decay=0.01, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.Muon(matrices, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
             torch.optim.Adam(others, betas=(0.9, 0.99), foreach=True),
         ]
 
     def step(self, number: int, examples: Iterable[Example], rng: np.random.Generator) -> Tensor:
         """Returns the mean `variation`, before the step, of the graphs that have groups."""
-        for weight in self.weights:
-            weight.grad = torch.zeros_like(weight)
+        self.network.zero_grad()
         losses = [self._add_gradient(*example, rng) for example in examples]
         rate = self.rate * min((number + 1) / _WARM_UP, 1, 1.5 * (1 - number / self.n_steps))
         for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = rate
+            for group in optimizer.param_groups:
+                group["lr"] = rate
             optimizer.step()
         return torch.stack(losses).nanmean().nan_to_num(0)
 
@@ -93,7 +91,8 @@ class Trainer:
         if not is_noise:
             self.usual_norm *= torch.where(norm > self.usual_norm, 1.02, 0.98)  # so it follows the median
         for weight, part, is_in in zip(self.weights, gradients, self.is_in_rounds, strict=True):
-            weight.grad += (part * scale).nan_to_num(0) if is_in else part
+            part = (part * scale).nan_to_num(0) if is_in else part
+            weight.grad = part.clone() if weight.grad is None else weight.grad + part
 
     def snapshot(self) -> list[Any]:
         """All that the next steps depend on, as NumPy arrays."""
@@ -114,3 +113,12 @@ class Trainer:
                 for place, parts in enumerate(kept)
             }
             optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+
+def _by_kind(network: AmortizedNetwork) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
+    """The encoder's matrices, the peeling parts' matrices, and all other weights."""
+    kinds: tuple[list[Tensor], list[Tensor], list[Tensor]] = [], [], []
+    for name, weight in network.named_parameters():
+        is_matrix = weight.dim() == 2 and min(weight.shape) >= 4
+        kinds[2 if not is_matrix else 0 if name.startswith("encoder.") else 1].append(weight)
+    return kinds
