@@ -22,6 +22,8 @@ _N_CHOICES = 8  # groups among which a node's membership is spread
 # Nodes further from the prototype are not asked to join. The first bound lets in a fifth of the other groups'
 # nodes, which costs too much where groups are many, as they are in a wide embedding.
 _MIN_COSINE, _MIN_WIDE_COSINE = 0.1, 0.35
+# Where a turn peels several groups: the cosine at which a node is asked, and below which it never joins.
+_ASKED_COSINE, _JOINING_COSINE = 0.6, 0.8
 _N_TURNS = 32  # Each is a pass over the nodes, so from twice as many groups on, a turn peels several.
 _N_QUERIES = 16_384  # nodes that attend at a time
 _N_JUDGED = 5000  # nodes that fix a mean confidence well enough
@@ -119,11 +121,10 @@ class Decoder:
         else:
             anchors = self.rng.choice(left, 1) if at_random else self._densest(left, np.array([len(left)]))
         prototypes = self._prototypes(anchors)
-        best = [
-            (self.directions[rows] @ prototypes.T).max(1) for rows in row_chunks(len(self.everyone), count)
-        ]
-        cosines, nearest = (torch.cat(parts).cpu().numpy()[left] for parts in zip(*best, strict=True))
-        near = np.flatnonzero(cosines >= min(self.min_cosine, cosines.max()))
+        runs = self._on_device(left).split(_N_QUERIES)
+        best = [(self.directions.index_select(0, run) @ prototypes.T).max(1) for run in runs]
+        cosines, nearest = (torch.cat(parts).cpu().numpy() for parts in zip(*best, strict=True))
+        near = np.flatnonzero(cosines >= min(self.min_cosine if count == 1 else _ASKED_COSINE, cosines.max()))
         in_context = self._in_context(left[near], finished, left)
         owners = compact(nearest[near])
         order = np.argsort(owners, kind="stable")
@@ -140,6 +141,8 @@ class Decoder:
         vectors = normalize(self._draw_vectors(in_context[pioneers], 1 if at_random else _N_DRAWS), dim=-1)
         chances = self.network.join_logits(_each_with(runs, vectors).T, in_context).sigmoid().mean(0)
         joins = chances.cpu().numpy() > (self.rng.random(len(nodes)) if at_random else 0.5)
+        if count > 1:  # training has seen few of so many pairs of groups, and some lie near each other
+            joins &= cosines > _JOINING_COSINE
         starts = sizes.cumsum() - sizes
         joins |= cosines == np.repeat(np.maximum.reduceat(cosines, starts), sizes)
         return np.split(nodes[joins], np.add.reduceat(joins, starts, dtype=np.intp).cumsum()[:-1])
@@ -158,7 +161,7 @@ class Decoder:
         """Up to `count` of them, drawn evenly, of which no two would ask the same nodes."""
         sample = self.rng.choice(nodes, min(2 * count, len(nodes)), replace=False)
         directions = self.directions[self._on_device(sample)]
-        is_crowded = (directions @ directions.T).tril(-1).amax(1) > _MIN_WIDE_COSINE
+        is_crowded = (directions @ directions.T).tril(-1).amax(1) > _ASKED_COSINE
         return sample[~is_crowded.cpu().numpy()][:count]
 
     def _densest(self, nodes: np.ndarray, sizes: np.ndarray) -> np.ndarray:

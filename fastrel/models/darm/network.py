@@ -76,10 +76,9 @@ class Encoder(nn.Module):
     def first_layer(
         self, nodes: Tensor, adjacency: Adjacency, edge_values: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        edges = self.edge_state.expand(adjacency.n_edges, -1)
-        if edge_values is not None and self.edge_slope is not None:
-            edges = edges + edge_values[:, None] * self.edge_slope
-        return self.layers[0](nodes, edges, adjacency)
+        if edge_values is None or self.edge_slope is None:
+            return self.layers[0](nodes, self.edge_state[None], adjacency)
+        return self.layers[0](nodes, torch.stack([self.edge_state, self.edge_slope]), adjacency, edge_values)
 
 
 class Network(nn.Module):

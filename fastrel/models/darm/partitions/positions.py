@@ -12,9 +12,11 @@ from sklearn.preprocessing import normalize
 from fastrel.models.base import one_hot
 from fastrel.models.darm.partitions.blockmodel import Blockmodel
 from fastrel.models.darm.partitions.clues import Clues
+from fastrel.models.darm.partitions.clustering import row_chunks
 from fastrel.models.darm.partitions.votes import votes
 
 MIN_DIM = 32
+_NEAR, _N_PUSHES = 0.3, 4  # a cosine past which two codes push each other away, and how often
 _TYPICAL_LEAD = 2.0  # nats by which a group's average member prefers it to all the others together
 
 
@@ -26,8 +28,14 @@ def codes_for(n_groups: int) -> np.ndarray:
     """Unit rows as far apart as the width allows: at right angles, where that fits."""
     dim = dim_for(n_groups)
     noise = np.random.default_rng(0).standard_normal((max(n_groups, dim), dim), np.float32)
-    codes = np.linalg.qr(noise)[0][:n_groups]
-    return normalize(codes)
+    codes = normalize(np.linalg.qr(noise)[0][:n_groups])
+    # Among thousands of random codes, some pairs are so near that the decoder would take them for one group.
+    for _ in range(_N_PUSHES * (n_groups > dim)):
+        for rows in row_chunks(n_groups, n_groups):
+            excess = np.maximum(codes[rows] @ codes.T - _NEAR, 0)
+            np.fill_diagonal(excess[:, rows], 0)
+            codes[rows] = normalize(codes[rows] - excess @ codes / 2)
+    return codes
 
 
 def starting_positions(clues: Clues, source: str, labels: np.ndarray) -> tuple[np.ndarray, float | None]:
