@@ -13,7 +13,7 @@ from fastrel.graph import Graph
 from fastrel.graph.counting import parts_of
 from fastrel.graph.ids import id_array
 from fastrel.graph.values import DENSE_CELLS
-from fastrel.models.mixed.estimators import MixedMembership, trace_frame
+from fastrel.models.mixed.base import MixedMembership, trace_frame
 from fastrel.models.mixed.links import of_nodes
 from fastrel.models.mixed.memberships import summed_memberships
 from fastrel.models.mixed.totals import links_to_expect, matched

@@ -15,7 +15,7 @@ from fastrel.distributed.shard import Holding, Shard
 from fastrel.distributed.start import partition
 from fastrel.graph import Graph
 from fastrel.io import as_graph
-from fastrel.models.mixed.estimators import MixedMembership
+from fastrel.models.mixed.base import MixedMembership
 from fastrel.models.mixed.start import MOST_DENSE, default_model, start_state
 from fastrel.models.resuming import describe_graph, digest
 from fastrel.ops.pairs import STEPPERS, Estimator, layout

@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 import fastrel
 from fastrel import MMDCB, MMSB, Graph, LinkPredictor
-from fastrel.models.mixed.estimators import MixedMembership
+from fastrel.models.mixed.base import MixedMembership
 from fastrel.models.resuming import describe_graph
 from tests.interruptions import Stopped, fit_in_pieces, stopping_after
 

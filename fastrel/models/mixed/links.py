@@ -17,8 +17,9 @@ _STRENGTH_BINS = 128
 def link_probabilities(model: Blockmodel, state: State, pairs: np.ndarray) -> np.ndarray:
     """For M×2 positions."""
     probabilities = np.empty(len(pairs))
-    of_pairs = (_for_sparse_rows if model.n_slots else _for_dense_rows)(model, state)
-    size = max(_CELLS_AT_A_TIME // (2 if model.n_slots else model.n_groups), 1)
+    is_sparse = sp.issparse(state.memberships)
+    of_pairs = (_for_sparse_rows if is_sparse else _for_dense_rows)(model, state)
+    size = max(_CELLS_AT_A_TIME // (2 if is_sparse else model.n_groups), 1)
     for start in range(0, len(pairs), size):
         first, second = np.sort(pairs[start : start + size], axis=1).T  # the same bits either way round
         probabilities[start : start + size] = of_pairs(first, second)

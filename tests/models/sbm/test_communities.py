@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from fastrel import Graph
 from fastrel.datasets import planted_partition
 from fastrel.metrics import nmi
 from fastrel.models.sbm.communities import find_communities
@@ -36,3 +37,15 @@ def test_values_and_loops_are_ignored():
 def test_too_many_groups_are_refused():
     with pytest.raises(ValueError, match="between 1 and the 3 nodes"):
         find_communities(sp.csr_array((3, 3)), 4)
+
+
+def test_spare_groups_are_carved_out_where_the_links_are_tightest():
+    graph, truth = planted_partition(1200, 4, mean_degree=12, mixing=0.05)
+    clique = 1200 + np.column_stack(np.triu_indices(5, 1))
+    ties = np.column_stack([np.arange(1200, 1205), np.flatnonzero(truth == 0)[:5]])
+    adjacency = Graph(np.vstack([graph.edges, clique, ties])).adjacency()
+    assert find_communities(adjacency).max() == 3
+    labels = find_communities(adjacency, 5, carve=True)
+    assert np.flatnonzero(labels == labels[-1]).tolist() == list(range(1200, 1205))
+    assert nmi(truth, labels[:1200]) > 0.97
+    assert find_communities(adjacency, 1000, carve=True).max() == 999  # more than there are clusters
