@@ -58,6 +58,7 @@ class GroupRanks(Ranks):
     @contextmanager
     def together(self) -> Iterator[None]:
         """An error in the block is raised on every rank. It takes the place of this rank's next message."""
+        self._all_know = False
         try:
             yield
             self.gather(None)

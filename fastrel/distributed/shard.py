@@ -10,9 +10,9 @@ from sklearn.base import clone
 from fastrel.distributed.group import GroupRanks
 from fastrel.distributed.rows import Rows, whole_matrix
 from fastrel.graph import Graph
-from fastrel.graph.counting import parts_of
 from fastrel.graph.ids import id_array
 from fastrel.graph.values import DENSE_CELLS
+from fastrel.models.base import GroupModel
 from fastrel.models.mixed.base import MixedMembership, trace_frame
 from fastrel.models.mixed.links import of_nodes
 from fastrel.models.mixed.memberships import summed_memberships
@@ -33,6 +33,21 @@ class Holding:
     graph: Graph | None  # the whole, if the rank was given it
 
 
+class _OwnRows(GroupModel):
+    """Stores some rows as a model stores all, with the groups numbered by the nodes of all ranks."""
+
+    def __init__(self, holding: Holding, ranks: GroupRanks) -> None:
+        self.holding, self.ranks = holding, ranks
+
+    def _set_labels(self, labels: np.ndarray, n_groups: int) -> np.ndarray:
+        firsts = np.full(n_groups, self.holding.rows.shape[0])
+        np.minimum.at(firsts, labels, self.holding.positions)
+        sizes = self.ranks.sum(np.bincount(labels, minlength=n_groups))
+        order = np.lexsort((np.min(self.ranks.gather(firsts), axis=0), -sizes))
+        self.labels_ = np.argsort(order)[labels]
+        return order
+
+
 class Shard:
     """One rank's rows of what a fitted model would hold. The communities have the same numbers on all ranks.
 
@@ -51,17 +66,13 @@ class Shard:
         self.nodes_, self.n_groups_, self.trace_ = holding.nodes, model.n_groups, trace_frame(model, [chain])
         windows = self._calibrated()
         memberships = summed_memberships(model, windows)
-        order = self._number_groups(memberships.argmax(axis=1))
-        if model.n_slots:
-            memberships = memberships[:, order].astype(np.float64)
-            memberships.data /= memberships.sum(axis=1).repeat(np.diff(memberships.indptr))
-            is_small = holding.rows.shape[0] * model.n_groups <= DENSE_CELLS
-            self.memberships_ = memberships.toarray() if is_small else memberships.sorted_indices()
-        else:
-            self.memberships_ = np.empty(memberships.shape)
-            for rows in parts_of(len(memberships)):
-                part = memberships[rows][:, order].astype(np.float64)
-                np.divide(part, part.sum(axis=1)[:, None], out=self.memberships_[rows])
+        rows = _OwnRows(holding, ranks)
+        order = rows._set_groups(memberships.argmax(axis=1), memberships)
+        self.labels_, self.memberships_ = rows.labels_, rows.memberships_
+        if (
+            model.n_slots and holding.rows.shape[0] * model.n_groups > DENSE_CELLS
+        ):  # however few rows are here
+            self.memberships_ = sp.csr_array(self.memberships_)
         self.degree_corrections_ = np.mean([window.corrections for window in windows], 0, np.float64)
         self.strengths_ = np.mean([window.strengths[0, order] for window in windows], 0, np.float64)
 
@@ -117,15 +128,6 @@ class Shard:
         sources, targets = (order[ends] for ends in sp.triu(adjacency).coords)
         ids = np.concatenate(nodes)[np.argsort(order)]
         return Graph.from_positions(ids, sources, targets, bipartite=self._holding.bipartite)
-
-    def _number_groups(self, labels: np.ndarray) -> np.ndarray:
-        """As a model does: by falling size, ties by their first node. Returns the old number of each."""
-        firsts = np.full(self.n_groups_, self._holding.rows.shape[0])
-        np.minimum.at(firsts, labels, self._holding.positions)
-        sizes = self._ranks.sum(np.bincount(labels, minlength=self.n_groups_))
-        order = np.lexsort((np.min(self._ranks.gather(firsts), axis=0), -sizes))
-        self.labels_ = np.argsort(order)[labels]
-        return order
 
     def __repr__(self) -> str:
         share = f"{len(self.nodes_):,} of {self._holding.rows.shape[0]:,} nodes"

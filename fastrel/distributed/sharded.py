@@ -133,10 +133,8 @@ class _ShardedFit:
 
 def rank_bytes(estimator: MixedMembership, n_nodes: int, n_links: int, n_groups: int, n_ranks: int) -> float:
     """About the most memory that a rank takes: its share, its guests, and a few numbers for every node."""
-    if (
-        estimator.sampler == "cir" and n_groups > MOST_DENSE
-    ):  # a sparse row takes as much as a dense one of 64
-        n_groups = 64
+    is_sparse = estimator.sampler == "cir" and n_groups > MOST_DENSE
+    n_groups = 64 if is_sparse else n_groups  # the floats of a sparse row
     n_arrays = 4 if estimator.checkpoint is None else 6
     own = (4 * n_arrays * (n_groups + 16) * n_nodes + 80 * n_links) / n_ranks
     # At worst every link leads to another rank. CIR leaves about eight entries in a row, and the others all.

@@ -1,11 +1,11 @@
 """A sharded chain's starting partition, for which no rank needs the whole graph.
 
 The ranks join the nodes into clusters, and those into larger ones, until the links between them are few.
-The first rank partitions the clusters with the blockmodel, and then all move single nodes to better groups.
+All move single nodes to better clusters, and the first rank partitions those with the blockmodel.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,8 +21,14 @@ from fastrel.models.sbm.partition import Problem
 from fastrel.models.sbm.search import search
 
 MOST_GATHERED = 1_000_000  # links, whose partition takes about as much memory as loading torch
-_RESOLUTION = 4.0
-_STALLED = 0.9
+_RESOLUTION, _LEAST_RESOLUTION = 4.0, 0.5
+_STALLED = 0.9  # a level must have fewer than this share of the nodes of the one below
+
+
+class _Grouping(NamedTuple):
+    length: float  # in nats
+    n_found: int
+    groups: np.ndarray  # for each cluster
 
 
 def partition(
@@ -45,20 +51,58 @@ def partition(
 
 def _in_levels(rows: Rows, n_groups: int | None, rng: np.random.Generator, ranks: GroupRanks) -> np.ndarray:
     level, resolution = rows, max(_RESOLUTION, n_groups or 0)
-    finest = labels = np.arange(rows.shape[0], dtype=np.int32)
-    while level is rows or level.nnz - level.shape[0] > 2 * MOST_GATHERED:
-        clusters = np.arange(level.shape[0], dtype=np.int32)
-        move_nodes(level, clusters, resolution, 5, rng, ranks)
-        clusters = numbered(clusters).astype(np.int32)
-        labels, finest = clusters[labels], clusters if level is rows else finest
-        level = _contracted(level, clusters, ranks)
-        resolution /= 2 if level.shape[0] > _STALLED * len(clusters) else 1
-    blocks, degrees, seed = whole_matrix(level, ranks), volumes_of(rows, ranks), int(rng.integers(2**31))
-    groups: Any = None if blocks is None else _partition_clusters(blocks, labels, degrees, n_groups, seed)
-    labels = ranks.gather(groups)[0][labels]
-    move_nodes(rows, labels, 1.0, 10, rng, ranks)
-    labels = numbered(labels).astype(np.int32)
+    finest = clusters = np.arange(rows.shape[0], dtype=np.int32)
+    while resolution >= _LEAST_RESOLUTION and (
+        level is rows or level.nnz - level.shape[0] > 2 * MOST_GATHERED
+    ):
+        joined, resolution = _join(level, _STALLED, resolution, rng, ranks)
+        clusters, finest = joined[clusters], joined if level is rows else finest
+        level = _contracted(level, joined, ranks)
+
+    # Small clusters are joined by chance links, so large ones are mixtures until single nodes sort them out.
+    # Among too many clusters they cannot, so fewer are tried while that helps, or while no group shows.
+    best, labels = _Grouping(np.inf, 0, clusters), clusters
+    while True:
+        clusters = _moved(rows, clusters, 1.0, 100, rng, ranks)
+        level = _contracted(rows, clusters, ranks)
+        found = _group_clusters(
+            level, clusters, volumes_of(rows, ranks), n_groups, int(rng.integers(2**31)), ranks
+        )
+        if found.length < best.length:
+            best, labels = found, found.groups[clusters]
+        elif best.n_found > 1 or n_groups == 1:
+            break
+        joined, resolution = _join(level, 1 / 3, resolution, rng, ranks)
+        if not 1 < joined.max() + 1 < len(joined):
+            break
+        clusters = joined[clusters]
+    labels = _moved(rows, labels, 1.0, 10, rng, ranks)
     return _split(labels, n_groups, finest) if n_groups and labels.max() + 1 < n_groups else labels
+
+
+def _join(
+    level: Rows, share: float, resolution: float, rng: np.random.Generator, ranks: GroupRanks
+) -> tuple[np.ndarray, float]:
+    """Clusters, as few as a `share` of the nodes with links, and the resolution that this took."""
+    clusters = np.arange(level.shape[0], dtype=np.int32)
+    n_linked = ranks.sum(np.count_nonzero(np.diff(level.own.indptr) > (level.own.diagonal(level.first) != 0)))
+    while True:
+        clusters = _moved(level, clusters, resolution, 5, rng, ranks)
+        if len(clusters) - clusters.max() - 1 >= (1 - share) * n_linked or resolution < _LEAST_RESOLUTION:
+            return clusters, resolution
+        resolution *= 0.75
+
+
+def _moved(
+    rows: Rows,
+    labels: np.ndarray,
+    resolution: float,
+    n_sweeps: int,
+    rng: np.random.Generator,
+    ranks: GroupRanks,
+) -> np.ndarray:
+    move_nodes(rows, labels, resolution, n_sweeps, rng, ranks)
+    return numbered(labels).astype(np.int32)
 
 
 def _contracted(rows: Rows, clusters: np.ndarray, ranks: GroupRanks) -> Rows:
@@ -79,10 +123,20 @@ def _contracted(rows: Rows, clusters: np.ndarray, ranks: GroupRanks) -> Rows:
     return deal(summed(), cuts, dtype, ranks)
 
 
-def _partition_clusters(
+def _group_clusters(
+    level: Rows, clusters: np.ndarray, degrees: np.ndarray, n_groups: int | None, seed: int, ranks: GroupRanks
+) -> _Grouping:
+    n_bytes = 0 if ranks.rank else 60 * level.nnz + 300 * level.shape[0] + 80 * len(clusters)
+    ranks.require_memory(n_bytes, "grouping the starting clusters", "give rank 0 more memory")
+    blocks = whole_matrix(level, ranks)
+    found: Any = None if blocks is None else _search(blocks, clusters, degrees, n_groups, seed)
+    return ranks.gather(found)[0]
+
+
+def _search(
     blocks: sp.csr_array, clusters: np.ndarray, degrees: np.ndarray, n_groups: int | None, seed: int
-) -> np.ndarray:
-    """A group for each cluster, by the description length of the whole graph."""
+) -> _Grouping:
+    """By the description length of the whole graph."""
     degrees = np.column_stack([degrees, np.zeros(len(degrees), np.int64)])
     nodes = of_single_nodes(np.zeros(len(degrees) + 1, np.int64), np.zeros(0, np.uint32), degrees, 0)
     objective = make_objective(nodes, assortative=True)._replace(n_arcs=int(degrees.sum()))
@@ -98,7 +152,7 @@ def _partition_clusters(
     best = search(Problem(network, objective, rng))
     if n_groups is not None and n_groups < best.n_groups:
         best = search(Problem(network, objective, rng, n_groups=n_groups), best.labels)
-    return numbered(best.labels).astype(np.int32)
+    return _Grouping(best.length, best.n_groups, numbered(best.labels).astype(np.int32))
 
 
 def _split(labels: np.ndarray, n_groups: int, clusters: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ def check_one_ranks_error_is_raised_on_all(group, folder):
 
 def check_the_ranks_of_a_host_share_its_memory(group, folder):
     for call, job in (fit, "this MMDCB fit"), (fit_sharded, "sharding this graph"):
-        with patch("fastrel._memory.available_memory", lambda: 1000), pytest.raises(ValueError) as refusal:
+        with patch("fastrel._memory._rooms", lambda: {"": 1000}), pytest.raises(ValueError) as refusal:
             call(MMDCB(4), GRAPH, group=group)
         refusal.match(rf"{job}, on the 3 rank\(s\) of .* needs about")
 
