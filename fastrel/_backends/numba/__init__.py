@@ -4,16 +4,11 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-import scipy.linalg  # noqa: F401  Numba's np.dot calls this BLAS, which must be loaded to be limited.
-from threadpoolctl import ThreadpoolController
-
 
 def run(kernel: str, arguments: dict[str, Any]) -> None:
     """Call `kernel`, which lives in the module that its first word names."""
     arrays = {name: x.numpy(force=True) if hasattr(x, "numpy") else x for name, x in arguments.items()}
-    # The kernels spread fixed blocks over threads; a threaded BLAS would change the order of the sums.
-    with _blas().limit(limits=1):
-        _function(kernel)(**arrays)
+    _function(kernel)(**arrays)
 
 
 def blocks(count: int, size: int) -> list[slice]:
@@ -24,8 +19,3 @@ def blocks(count: int, size: int) -> list[slice]:
 @cache
 def _function(kernel: str) -> Any:
     return getattr(import_module(f"{__name__}.{kernel.partition('_')[0]}"), kernel)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")

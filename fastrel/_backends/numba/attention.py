@@ -1,75 +1,119 @@
 """Set attention, one cache-sized tile of scores at a time."""
 
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 from numba import njit
+from numpy import ndarray as Array
 
 from fastrel._backends.numba import blocks
+from fastrel._backends.numba.multiply import multiply
 from fastrel._backends.threads import map_threads
 
-_TILE = 192
+_ACROSS, _DOWN = 64, 48  # a tile's columns and rows
+_BLOCK = 4 * _ACROSS
+
+kernel = njit(cache=True, nogil=True)
 
 
-def attention_forward(
-    q: np.ndarray, k: np.ndarray, v: np.ndarray, offsets: np.ndarray | None, out: np.ndarray, **_: int
-) -> None:
-    tiles = _key_tiles(offsets, k.shape[1])
-    out[:] = 0
+def attention_forward(q: Array, k: Array, v: Array, offsets: Array | None, out: Array, **_: int) -> None:
+    bounds = _bounds(offsets, k)
 
     def attend(task: tuple[int, slice]) -> None:
         head, queries = task
-        for run, keys in tiles:
-            scores = q[head, queries] @ k[head, keys].T
-            _rectify(scores.ravel())
-            out[0, run, head, queries] += scores @ v[head, keys]
+        _attend(q, k, v, bounds, out, head, queries.start, queries.stop)
 
-    map_threads(attend, product(range(len(q)), blocks(q.shape[1], _TILE)))
+    map_threads(attend, product(range(len(q)), blocks(q.shape[1], _BLOCK)))
 
 
 def attention_backward(
-    q: np.ndarray,
-    k: np.ndarray,
-    v: np.ndarray,
-    offsets: np.ndarray | None,
-    grad_out: np.ndarray,
-    grad_q: np.ndarray,
-    grad_k: np.ndarray,
-    grad_v: np.ndarray,
+    q: Array,
+    k: Array,
+    v: Array,
+    offsets: Array | None,
+    grad_out: Array,
+    grad_q: Array,
+    grad_k: Array,
+    grad_v: Array,
     **_: int,
 ) -> None:
-    tiles = _key_tiles(offsets, k.shape[1])
+    bounds = _bounds(offsets, k)
     grad_q[:] = grad_k[:] = grad_v[:] = 0
 
     def differentiate(head: int) -> None:
-        for (run, keys), queries in product(tiles, blocks(q.shape[1], _TILE)):
-            scores = q[head, queries] @ k[head, keys].T
-            grad_scores = grad_out[run, head, queries] @ v[head, keys].T
-            _rectify_both(scores.ravel(), grad_scores.ravel())
-            grad_q[0, head, queries] += grad_scores @ k[head, keys]
-            grad_k[0, head, keys] += grad_scores.T @ q[head, queries]
-            grad_v[0, head, keys] += scores.T @ grad_out[run, head, queries]
+        for keys in blocks(k.shape[1], _BLOCK):
+            _differentiate(q, k, v, bounds, grad_out, grad_q, grad_k, grad_v, head, keys.start, keys.stop)
 
     map_threads(differentiate, range(len(q)))
 
 
-def _key_tiles(offsets: np.ndarray | None, n_keys: int) -> list[tuple[int, slice]]:
-    bounds = pairwise([0, n_keys] if offsets is None else offsets.tolist())
-    return [
-        (run, slice(start, min(start + _TILE, end)))
-        for run, (begin, end) in enumerate(bounds)
-        for start in range(begin, end, _TILE)
-    ]
+def _bounds(offsets: Array | None, k: Array) -> Array:
+    return np.array([0, k.shape[1]]) if offsets is None else offsets
 
 
-@njit(cache=True, nogil=True)
-def _rectify(scores: np.ndarray) -> None:
-    for i in range(len(scores)):
-        scores[i] = np.float32(0) if scores[i] <= 0 else scores[i]
+@kernel
+def _attend(
+    q: Array, k: Array, v: Array, bounds: Array, out: Array, head: int, start: int, stop: int
+) -> None:
+    """Writes one head's output for the queries from `start` to `stop`."""
+    scores = np.zeros((_DOWN, _ACROSS), np.float32)
+    flat = scores.ravel()
+    for query in range(start, stop, _ACROSS):
+        last = min(query + _ACROSS, stop)
+        queries = _transposed(q[head, query:last])
+        for run in range(len(bounds) - 1):
+            sums = out[0, run, head, query:last]
+            sums[:] = 0
+            for key in range(bounds[run], bounds[run + 1], _DOWN):
+                count = min(_DOWN, bounds[run + 1] - key)
+                multiply(k[head, key : key + count], queries, scores[:count, : queries.shape[1]], False)
+                for i in range(count * _ACROSS):
+                    flat[i] = np.float32(0) if flat[i] <= 0 else flat[i]
+                multiply(scores[:count, : last - query].T, v[head, key : key + count], sums, True)
 
 
-@njit(cache=True, nogil=True)
-def _rectify_both(scores: np.ndarray, grad_scores: np.ndarray) -> None:
-    for i in range(len(scores)):
-        grad_scores[i] *= np.float32(scores[i] > 0)
-        scores[i] = max(scores[i], np.float32(0))
+@kernel
+def _differentiate(
+    q: Array,
+    k: Array,
+    v: Array,
+    bounds: Array,
+    grad_out: Array,
+    grad_q: Array,
+    grad_k: Array,
+    grad_v: Array,
+    head: int,
+    start: int,
+    stop: int,
+) -> None:
+    """Adds to the gradients the share of one head's keys from `start` to `stop`."""
+    scores, grad_scores = np.zeros((_DOWN, _ACROSS), np.float32), np.zeros((_DOWN, _ACROSS), np.float32)
+    flat, grad_flat = scores.ravel(), grad_scores.ravel()
+    for run in range(len(bounds) - 1):
+        end = min(bounds[run + 1], stop)
+        for key in range(max(bounds[run], start), end, _ACROSS):
+            last = min(key + _ACROSS, end)
+            keys, values = _transposed(k[head, key:last]), _transposed(v[head, key:last])
+            for row in range(0, q.shape[1], _DOWN):
+                queries, incoming = q[head, row : row + _DOWN], grad_out[run, head, row : row + _DOWN]
+                count = len(queries)
+                multiply(queries, keys, scores[:count, : keys.shape[1]], False)
+                multiply(incoming, values, grad_scores[:count, : keys.shape[1]], False)
+                for i in range(count * _ACROSS):
+                    score, grad_score = flat[i], grad_flat[i]
+                    flat[i] = np.float32(0) if score <= 0 else score
+                    grad_flat[i] = np.float32(0) if score <= 0 else grad_score
+                weights, slopes = scores[:count, : last - key], grad_scores[:count, : last - key]
+                multiply(slopes, k[head, key:last], grad_q[0, head, row : row + _DOWN], True)
+                multiply(slopes.T, queries, grad_k[0, head, key:last], True)
+                multiply(weights.T, incoming, grad_v[0, head, key:last], True)
+
+
+@kernel
+def _transposed(rows: Array) -> Array:
+    """With zeros up to whole registers."""
+    columns = np.zeros((rows.shape[1], -(-len(rows) // 16) * 16), np.float32)
+    for row in range(len(rows)):
+        for c in range(rows.shape[1]):
+            columns[c, row] = rows[row, c]
+    return columns

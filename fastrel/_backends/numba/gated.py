@@ -10,11 +10,14 @@ from numpy import float32
 from numpy import ndarray as Array
 
 from fastrel._backends.numba import blocks
+from fastrel._backends.numba.prefetch import prefetch
+from fastrel._backends.numba.products import products_outer, products_rows
 from fastrel._backends.threads import map_threads
 
 _GATE_EPSILON = 1e-6
 _NORM_EPSILON = 1e-5
 _BLOCK = 2048
+_EDGES_AHEAD = 12
 _NODES_ONLY, _AFFINE = 0, 3
 _W, _V, _A, _B = range(4)
 _MEAN, _VARIANCE, _INVERSE_STD = range(3)
@@ -61,8 +64,8 @@ def gated_backward(**arguments: Any) -> None:
     if x.mode != _NODES_ONLY:
         _in_blocks(_sum_at_both_ends, x.n_nodes, x.offsets, x.ends[4], x.products, grad_projected)
     if x.mode == _AFFINE:
-        np.matmul(x.factors.T, x.grad_edges, out=arguments["grad_edges"])
-        np.matmul(x.factors.T, x.products, out=arguments["products"])
+        products_outer(x.factors, x.grad_edges, arguments["grad_edges"])
+        products_outer(x.factors, x.products, arguments["products"])
 
 
 def _unpack(arguments: dict[str, Any]) -> SimpleNamespace:
@@ -72,7 +75,9 @@ def _unpack(arguments: dict[str, Any]) -> SimpleNamespace:
         x.factors = np.ones((x.n_edges, len(x.edges)), float32)
         if x.edge_values is not None:
             x.factors[:, 1] = x.edge_values
-        x.edges, x.products = np.dot(x.factors, x.edges), np.dot(x.factors, x.products)
+        x.edges, x.products = (np.empty((x.n_edges, x.width), float32) for _ in range(2))
+        products_rows(x.factors, arguments["edges"], None, x.edges)
+        products_rows(x.factors, arguments["products"], None, x.products)
     return x
 
 
@@ -96,6 +101,12 @@ def _sigmoid(x: Any) -> Any:
     series = series * r + float32(0.693146978)
     series = series * r + float32(1)
     return float32(1) / (series * np.int32(shifted.view(np.int32) << 23).view(float32) + float32(1))
+
+
+@njit(forceinline=True)
+def _fetch(rows: Array, row: int) -> None:
+    for column in range(0, rows.shape[1], 16):
+        prefetch(rows[row], column)
 
 
 @kernel
@@ -233,10 +244,17 @@ def _gate_gradients(
     grad_projected: Array,
 ) -> None:
     width = edges.shape[1]
-    total = np.empty(width)
+    total, gated_means = np.empty(width), means[:, 0]
     for source in range(start, stop):
         total[:] = 0
         for step in range(offsets[source], offsets[source + 1]):
+            ahead = min(step + _EDGES_AHEAD, len(edges) - 1)
+            _fetch(edges, ends[4, ahead])
+            _fetch(grad_edges, ends[4, ahead])
+            _fetch(grad_messages, ends[3, ahead])
+            _fetch(gated_means, ends[3, ahead])
+            if len(grad_new_edges):
+                _fetch(grad_new_edges, ends[4, ahead])
             target, edge = ends[3, step], ends[4, step]
             for c in range(width):
                 gate = _sigmoid(edges[edge, c])
@@ -261,6 +279,8 @@ def _sum_at_both_ends(
         for walk in range(2):
             total[:] = 0
             for step in range(offsets[walk, node], offsets[walk, node + 1]):
+                if walk:
+                    _fetch(grad_sums, by_source[min(step + _EDGES_AHEAD, len(by_source) - 1)])
                 edge = by_source[step] if walk else step
                 for c in range(len(total)):
                     total[c] += grad_sums[edge, c]

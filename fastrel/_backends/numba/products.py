@@ -1,25 +1,40 @@
 """Tall matrix products in fixed blocks of rows."""
 
 import numpy as np
+from numba import njit
+from numpy import ndarray as Array
 
 from fastrel._backends.numba import blocks
+from fastrel._backends.numba.multiply import multiply
 from fastrel._backends.threads import map_threads
 
 _BLOCK = 2048
+_TILE = 48
 
 
-def products_rows(
-    left: np.ndarray, right: np.ndarray, add: np.ndarray | None, out: np.ndarray, **_: int
-) -> None:
-    def multiply(rows: slice) -> None:
-        if add is None:
-            np.matmul(left[rows], right, out=out[rows])
-        else:
-            np.add(add[rows], left[rows] @ right, out=out[rows])
+def products_rows(left: Array, right: Array, add: Array | None, out: Array, **_: int) -> None:
+    def multiply_block(rows: slice) -> None:
+        if add is not None:
+            out[rows] = add[rows]
+        _multiply_rows(left[rows], right, out[rows], add is not None)
 
-    map_threads(multiply, blocks(len(left), _BLOCK))
+    map_threads(multiply_block, blocks(len(left), _BLOCK))
 
 
-def products_outer(left: np.ndarray, right: np.ndarray, out: np.ndarray, **_: object) -> None:
+def products_outer(left: Array, right: Array, out: Array, **_: object) -> None:
     parts = blocks(len(left), max(_BLOCK, len(left) // 64))
-    out[:] = sum(map_threads(lambda rows: left[rows].T @ right[rows], parts))
+    out[:] = sum(map_threads(lambda rows: _sum_outer(left[rows], right[rows]), parts))
+
+
+@njit(cache=True, nogil=True)
+def _multiply_rows(left: Array, right: Array, out: Array, add: bool) -> None:
+    for row in range(0, len(left), _TILE):
+        multiply(left[row : row + _TILE], right, out[row : row + _TILE], add)
+
+
+@njit(cache=True, nogil=True)
+def _sum_outer(left: Array, right: Array) -> Array:
+    total = np.zeros((left.shape[1], right.shape[1]), np.float32)
+    for row in range(0, len(left), _TILE):
+        multiply(left[row : row + _TILE].T, right[row : row + _TILE], total, True)
+    return total

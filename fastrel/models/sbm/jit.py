@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils, event
-from numba.extending import intrinsic
+from numba import njit
+from numba.core import event
 
+from fastrel._backends.numba.prefetch import prefetch as prefetch
 from fastrel._notices import Notice
 
 # The loops allocate nothing, so they go without reference counts, which would double their time.
@@ -30,24 +29,6 @@ def kernel(function: Callable) -> Any:
     """Compile and cache a loop that Python calls."""
     function.__qualname__ += f"_{_VERSION}"  # Numba's cache would miss an edit to a part in another file
     return njit(cache=True, **_OPTIONS)(function)
-
-
-def _prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Ask for the cache line of a row, and go on. An index out of range does no harm."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        view = context.make_array(array)(context, builder, arguments[0])
-        row = context.cast(builder, arguments[1], index, types.intp)
-        offset = builder.mul(row, builder.extract_value(view.strides, 0))
-        address = builder.gep(builder.bitcast(view.data, cgutils.voidptr_t), [offset])
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
-
-    return types.void(array, index), generate
-
-
-prefetch: Any = intrinsic(_prefetch)
 
 
 class _CompileNotice(event.Listener):
