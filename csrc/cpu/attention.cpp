@@ -33,7 +33,16 @@ struct Rows {
       : data(static_cast<const float*>(array) + head * n_rows * row_width), width(row_width) {}
   const float* operator[](int64_t row) const { return data + row * width; }
   Strided from(int64_t row) const { return as_rows((*this)[row], width); }
+
+  // Fetches a tile of rows, which the next product reads, during a product of these sizes.
+  auto fetch(Span rows, int64_t n_rows, int64_t depth, int64_t n_columns) const {
+    const auto fetch_row = [first = (*this)[rows.begin], width = width](int64_t row)
+                               __attribute__((always_inline)) { prefetch_row(first, row, width); };
+    return Spread(fetch_row, greater<int64_t>(rows.size(), 0), n_pauses_in(n_rows, depth, n_columns));
+  }
 };
+
+Span tile_from(int64_t row, int64_t end) { return {lesser(row, end), lesser(row + kDown, end)}; }
 
 void attend(const AttentionArguments& a, int64_t head, int64_t first_query) {
   const Rows q(a.q, head, a.n_queries, a.key_width), k(a.k, head, a.n_keys, a.key_width),
@@ -46,8 +55,10 @@ void attend(const AttentionArguments& a, int64_t head, int64_t first_query) {
     sums.clear();
     for (int64_t key = keys.begin; key < keys.end; key += kDown) {
       const int n_keys = keys.count_from(key, kDown);
-      multiply(k.from(key), queries, n_keys, a.key_width, n_queries, StoreRectified(scores));
-      multiply(transposed(v.from(key)), scores, a.value_width, n_keys, n_queries, AddTo(sums));
+      multiply(k.from(key), queries, n_keys, a.key_width, n_queries, StoreRectified(scores),
+               v.fetch(tile_from(key, keys.end), n_keys, a.key_width, n_queries));
+      multiply(transposed(v.from(key)), scores, a.value_width, n_keys, n_queries, AddTo(sums),
+               k.fetch(tile_from(key + kDown, keys.end), a.value_width, n_keys, n_queries));
     }
     const int64_t out_row = (run * a.n_heads + head) * a.n_queries + first_query;
     sums.transpose_to(a.out + out_row * a.value_width, n_queries, a.value_width);
@@ -72,14 +83,18 @@ void differentiate(const AttentionArguments& a, int64_t head, Span owned, float*
       grad_keys.clear();
       grad_values.clear();
       for (int64_t query = 0; query < a.n_queries; query += kDown) {
-        const int n_queries = Span{0, a.n_queries}.count_from(query, kDown);
-        multiply(q.from(query), keys, n_queries, d, n_keys, StoreRectified(scores));
+        const Span tile = tile_from(query, a.n_queries);
+        const int64_t n_queries = tile.size();
+        multiply(q.from(query), keys, n_queries, d, n_keys, StoreRectified(scores),
+                 grad_out.fetch(tile, n_queries, d, n_keys));
         multiply(transposed(grad_out.from(query)), scores, e, n_queries, n_keys, AddTo(grad_values));
         multiply(grad_out.from(query), values, n_queries, e, n_keys,
                  StoreWherePositive{TileView(grad_scores), TileView(scores)});
-        multiply(transposed(q.from(query)), grad_scores, d, n_queries, n_keys, AddTo(grad_keys));
+        multiply(transposed(q.from(query)), grad_scores, d, n_queries, n_keys, AddTo(grad_keys),
+                 Rows(grad_q, 0, 0, d).fetch(tile, d, n_queries, n_keys));
         multiply(as_rows(grad_scores), key_rows, n_queries, n_keys, d,
-                 WriteRows{grad_q + query * d, grad_q + query * d, d});
+                 WriteRows{grad_q + query * d, grad_q + query * d, d},
+                 q.fetch(tile_from(tile.end, a.n_queries), n_queries, n_keys, d));
       }
       grad_keys.transpose_to(a.grad_k + (head * a.n_keys + key) * d, n_keys, d);
       grad_values.transpose_to(a.grad_v + (head * a.n_keys + key) * e, n_keys, e);
@@ -101,7 +116,7 @@ void attention_forward(const AttentionArguments& a) {
 }
 
 void attention_backward(const AttentionArguments& a) {
-  constexpr int64_t kTasksWanted = 16;
+  constexpr int64_t kTasksWanted = 16, kWorkPerTask = int64_t{1} << 29;
   const int64_t head_size = a.n_queries * a.key_width, size = a.n_heads * head_size;
   fill_zeros(a.grad_q, size);
   fill_zeros(a.grad_k, a.n_heads * a.n_keys * a.key_width);  // Some keys may be in no run.
@@ -111,11 +126,18 @@ void attention_backward(const AttentionArguments& a) {
   Parts parts{a.n_keys, 8};
   while (parts.count() > 1 && parts.count() * a.n_heads > kTasksWanted) ++parts.bits;
   std::vector<std::vector<float>> shares(size_t(parts.count() * a.n_heads));
-  parallel_for(a.launch, parts.count() * a.n_heads, [&](int64_t task) {
-    const int64_t part = task / a.n_heads, head = task % a.n_heads;
-    if (part > 0) shares[task].resize(size_t(head_size));
-    differentiate(a, head, parts[part], part > 0 ? shares[task].data() : a.grad_q + head * head_size);
-  });
+  // A part is taken a slice at a time, so that no task keeps Ctrl-C waiting.
+  const int64_t work_per_key = greater<int64_t>(a.n_queries * (a.key_width + a.value_width), 1);
+  const int64_t slice = round_up(divide_up(kWorkPerTask, work_per_key), kAcross);
+  for (int64_t start = 0; start < parts[0].size(); start += slice) {
+    parallel_for(a.launch, parts.count() * a.n_heads, [&](int64_t task) {
+      const int64_t part = task / a.n_heads, head = task % a.n_heads, first = parts[part].begin + start;
+      if (first >= parts[part].end) return;
+      if (part > 0) shares[task].resize(size_t(head_size));
+      differentiate(a, head, {first, lesser(first + slice, parts[part].end)},
+                    part > 0 ? shares[task].data() : a.grad_q + head * head_size);
+    });
+  }
   parallel_for(a.launch, a.n_heads, [&](int64_t head) {
     for (int64_t part = 1; part < parts.count(); ++part) {
       const float* share = shares[part * a.n_heads + head].data();

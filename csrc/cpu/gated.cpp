@@ -1,5 +1,5 @@
 // The gated layer's traversals: a part of the rows to a thread, and channels along the vector lanes.
-#include "core/threads.h"
+#include "cpu/apart.h"
 #include "cpu/multiply.h"
 
 #include "math/gated_schedule.h"
@@ -58,6 +58,7 @@ class EdgeWalker {
         multiply(as_rows(a.edges + step * width_, width_), weight_, count, width_, width_, StoreTo(products_),
                  fetch_next_tile(n_pauses_in(count, width_, width_)));
       }
+      if constexpr (kScattered && !kMultiplies) fetch_first_lines();
       const bool is_first = step == span_.begin;
       int64_t column = 0;
       for (; column + 4 * kLanes <= width_; column += 4 * kLanes)
@@ -76,6 +77,7 @@ class EdgeWalker {
  private:
   static constexpr bool kBefore = Pass::kProduct == Product::kBefore,
                         kAfter = Pass::kProduct == Product::kAfter, kMultiplies = kBefore || kAfter;
+  static constexpr bool kScattered = std::is_same_v<decltype(std::declval<Pass>().walk()), Walk<kBySource>>;
 
   void list_edges(Edge* edges, int64_t step) const {
     const Pass pass = pass_;
@@ -97,9 +99,17 @@ class EdgeWalker {
   }
 
   // The rows' first lines are asked for together, so that their walks of the page tables overlap.
+  FASTREL_INLINE void fetch_first_lines() const {
+    const float* values = Pass::kAffine ? pass_.a.edge_values : nullptr;
+    for (int t = kTileEdges; t < 2 * kTileEdges; ++t) {
+      prefetch(0, edges_[t]);
+      if (values) __builtin_prefetch(values + edges_[t].id);
+    }
+  }
+
   auto fetch_next_tile(int64_t n_pauses) const {
     const Edge* edges = edges_ + kTileEdges;
-    for (int t = 0; t < kTileEdges; ++t) prefetch(0, edges[t]);
+    fetch_first_lines();
     const auto fetch_rest = [this, edges](int64_t t) __attribute__((always_inline)) {
       int64_t column = kLineFloats;
       for (; column + 2 * kLineFloats < width_; column += 3 * kLineFloats) {
@@ -127,7 +137,8 @@ class EdgeWalker {
       FASTREL_UNROLL
       for (int v = 0; v < kVecs; ++v) {
         const int64_t first = column + v * kLanes;
-        if (!kMultiplies && v * kLanes % kLineFloats == 0) pass.load(PrefetchColumns{first}, next);
+        const bool is_fetched = kMultiplies || (kScattered && first == 0);
+        if (!is_fetched && v * kLanes % kLineFloats == 0) pass.load(PrefetchColumns{first}, next);
         auto in = pass.load(at(v), edge);
         if constexpr (kBefore) in.product = load(products.at(t, first));
         const EdgeTerms<Vec> terms = pass.apply(at(v), constants[v], edge, in);
@@ -194,13 +205,13 @@ struct Traversals {
     Tile weight(Pass::kProduct == Product::kNone ? 0 : a.width, a.width);
     if (Pass::kProduct == Product::kBefore) weight.transpose_from(a.edge_weight, a.width, a.width);
     if (Pass::kProduct == Product::kAfter) weight.copy_from(a.edge_weight, a.width, a.width);
-    parallel_for(a.launch, a.edge_parts().count(),
-                 [&](int64_t part) { EdgeWalker<Pass>(pass, weight, part).run(); });
+    parallel_for_apart(a.launch, a.edge_parts().count(),
+                       [&](int64_t part) { EdgeWalker<Pass>(pass, weight, part).run(); });
   }
 
   template <class Pass>
   static void rows(const Pass& pass) {
-    parallel_for(pass.a.launch, pass.parts().count(), [&](int64_t part) { walk_rows(pass, part); });
+    parallel_for_apart(pass.a.launch, pass.parts().count(), [&](int64_t part) { walk_rows(pass, part); });
   }
 
   template <class Reduction>

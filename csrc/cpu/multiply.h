@@ -39,6 +39,11 @@ struct NoPauses {
 constexpr int kLineFloats = 16;
 constexpr int kStepsPerPause = 8;
 
+FASTREL_INLINE void prefetch_row(const float* rows, int64_t row, int64_t width) {
+  for (int64_t column = 0; column < width; column += kLineFloats)
+    __builtin_prefetch(rows + row * width + column);
+}
+
 // A block's sums, one row of the right operand and one value of the left just fill the registers.
 constexpr int kBlockRows = 6;
 constexpr int kBlockVecs = kLanes == 16 ? 4 : 2;

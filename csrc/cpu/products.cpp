@@ -1,24 +1,16 @@
 #include "cpu/products.h"
 
-#include "core/threads.h"
+#include "cpu/apart.h"
 #include "cpu/multiply.h"
 
 namespace fastrel {
-namespace {
-
-FASTREL_INLINE void prefetch_row(const float* rows, int64_t row, int64_t width) {
-  for (int64_t column = 0; column < width; column += kLineFloats)
-    __builtin_prefetch(rows + row * width + column);
-}
-
-}  // namespace
 
 void products_rows(const ProductArguments& a) {
   constexpr int kTileRows = 8 * kBlockRows, kTaskRows = 8 * kTileRows;
   prefer_huge_pages(a.out, a.n_rows * a.right_width);
   Tile right(a.left_width, a.right_width);
   right.copy_from(a.right, a.left_width, a.right_width);
-  parallel_for(a.launch, divide_up(a.n_rows, kTaskRows), [&](int64_t task) {
+  parallel_for_apart(a.launch, divide_up(a.n_rows, kTaskRows), [&](int64_t task) {
     const Span rows{task * kTaskRows, lesser(a.n_rows, (task + 1) * kTaskRows)};
     for (int64_t row = rows.begin; row < rows.end; row += kTileRows) {
       const int64_t start = row * a.right_width;
@@ -59,13 +51,16 @@ void products_outer(const ProductArguments& a) {
                Spread(fetch, kTileRows, n_pauses_in(a.left_width, kTileRows, a.right_width)));
     }
   });
-  for (int64_t row = 0; row < a.left_width; ++row) {
-    for (int64_t column = 0; column < a.right_width; column += kLanes) {
-      Vec total{};
-      for (const Tile& sum : sums) total += load(sum[row] + column);
-      VecColumns(column, a.right_width).store(a.out + row * a.right_width, total);
+  const Parts bands{a.left_width, 5};
+  parallel_for(a.launch, bands.count(), [&](int64_t band) {
+    for (int64_t row = bands[band].begin; row < bands[band].end; ++row) {
+      for (int64_t column = 0; column < a.right_width; column += kLanes) {
+        Vec total{};
+        for (const Tile& sum : sums) total += load(sum[row] + column);
+        VecColumns(column, a.right_width).store(a.out + row * a.right_width, total);
+      }
     }
-  }
+  });
 }
 
 }  // namespace fastrel

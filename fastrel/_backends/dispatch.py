@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -37,7 +37,7 @@ class Backend:
     name: str
     extension: ModuleType | None = None
 
-    @property
+    @cached_property
     def family(self) -> str:
         """The source that it runs: "cuda", "cpp" or "numba"."""
         return self.name.partition("-")[0]
@@ -58,8 +58,9 @@ class Backend:
             import torch
 
             device = next(x.device.index for x in arguments.values() if isinstance(x, torch.Tensor))
-            with torch.cuda.device(device):
-                stream = torch.cuda.current_stream().cuda_stream
+            # As torch's compiled kernels do: the public calls take longer than a launch.
+            with torch.cuda._DeviceGuard(device):
+                stream = torch._C._cuda_getCurrentRawStream(device)
                 getattr(self.extension, kernel)(n_threads=1, device=device, stream=stream, **arguments)
 
 

@@ -1,6 +1,7 @@
 """Fused ReLU attention over a set of keys, or over each of its runs."""
 
 from collections.abc import Sequence
+from inspect import signature
 from typing import Any
 
 import torch
@@ -54,8 +55,8 @@ def set_attention(
 
 class _AttentionFunction(torch.autograd.Function):
     @staticmethod
-    def forward(q: Tensor, k: Tensor, v: Tensor, offsets: Tensor | None) -> Tensor:
-        return _forward(q, k, v, offsets)
+    def forward(*inputs: Any) -> Tensor:
+        return _forward(*inputs)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
@@ -64,6 +65,10 @@ class _AttentionFunction(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
         return *first_derivative(_backward, *ctx.saved_tensors, grad_out), None
+
+
+# `apply` would otherwise inspect it at every call, which takes as long as a small kernel.
+_AttentionFunction.forward.__signature__ = signature(_AttentionFunction.forward)  # type: ignore[attr-defined]
 
 
 def _empty_output(q: Tensor, k: Tensor, v: Tensor, offsets: Tensor | None) -> Tensor:
@@ -93,8 +98,8 @@ def _backward(
 ) -> tuple[Tensor, Tensor, Tensor]:
     backend = backend_for(q.device)
     arguments = _arguments(backend, offsets, q=q, k=k, v=v, grad_out=grad_out)
-    key_splits = _n_splits(backend, len(q), q.shape[1], k.shape[1])
-    query_splits = _n_splits(backend, len(q), k.shape[1], q.shape[1])
+    key_splits = _n_splits(backend, q.shape[0], q.shape[1], k.shape[1])
+    query_splits = _n_splits(backend, q.shape[0], k.shape[1], q.shape[1])
     grad_q, grad_k, grad_v = (
         q.new_empty(splits, *arguments[name].shape, dtype=torch.float32)
         for name, splits in (("q", key_splits), ("k", query_splits), ("v", query_splits))
@@ -134,7 +139,7 @@ def _arguments(backend: Backend, offsets: Tensor | None, **tensors: Tensor) -> d
         **tensors,
         "offsets": None if offsets is None else offsets.to(q.device),
         "n_runs": _n_runs(offsets),
-        "n_heads": len(q),
+        "n_heads": q.shape[0],
         "n_queries": q.shape[1],
         "n_keys": k.shape[1],
         "key_width": tensors["k"].shape[2],
@@ -161,6 +166,8 @@ def _n_splits(backend: Backend, n_sets: int, n_owned: int, n_streamed: int) -> i
 
 
 def _finish(partial_sums: Tensor, like: Tensor) -> Tensor:
-    total = partial_sums.sum(0) if len(partial_sums) > 1 else partial_sums[0]
+    total = partial_sums.sum(0) if partial_sums.shape[0] > 1 else partial_sums[0]
+    if total.shape[-1] != like.shape[2] or total.dtype != like.dtype:
+        total = total[..., : like.shape[2]].to(like.dtype).contiguous()
     # detach: autograd forbids changing a view of a Function's output in place.
-    return total[..., : like.shape[2]].to(like.dtype).contiguous().detach()
+    return total.detach()

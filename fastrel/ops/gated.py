@@ -40,13 +40,12 @@ class GatedFunction(torch.autograd.Function):
         new_nodes, new_edges, statistics, *saved = _forward(*inputs, running, ctx.training, keep_sums)
         ctx.save_for_backward(*inputs, statistics, *saved)
         ctx.mark_non_differentiable(statistics)
+        ctx.set_materialize_grads(False)  # or each pass would fill zeros for `statistics`
         ctx.is_spent = False
         return new_nodes, new_edges, statistics
 
     @staticmethod
-    def backward(
-        ctx: Any, grad_new_nodes: Tensor, grad_new_edges: Tensor, _: Tensor
-    ) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
         *saved, projected, sums = ctx.saved_tensors
         # Gradients overwrite these two, so a second pass, or a compiled one, computes them again.
         if torch.compiler.is_compiling() or ctx.is_spent:
@@ -54,9 +53,13 @@ class GatedFunction(torch.autograd.Function):
         else:
             ctx.is_spent = True
             sums = sums.data if sums.numel() else None  # `data`: the caller may change a gradient in place
-        cotangents = grad_new_nodes.contiguous(), grad_new_edges.contiguous()
+        layer = Inputs(*saved[:9])
+        cotangents = tuple(
+            layer.nodes.new_zeros(shape) if x is None else x.contiguous()
+            for x, shape in zip(cotangents[:2], _state_shapes(layer), strict=True)
+        )
         gradients = first_derivative(_backward, *saved, projected, sums, *cotangents, ctx.training)
-        if saved[3] is None:
+        if layer.edge_weight is None:
             gradients = *gradients[:3], None, *gradients[4:]
         return *gradients, None, None, None, None, None, None
 
@@ -69,13 +72,17 @@ def can_keep_sums(edges: Tensor) -> bool:
     return not torch.compiler.is_compiling() and _KEPT_SHARE * 4 * edges.numel() <= _memory_of(edges.device)
 
 
+def _state_shapes(layer: Inputs) -> tuple[tuple[int, int], tuple[int, int]]:
+    n_nodes, width = layer.nodes.shape
+    return (n_nodes, width), (0 if layer.edge_weight is None else layer.ends.shape[1], width)
+
+
 def _empty_outputs(*arguments: Any) -> tuple[Tensor, ...]:
     layer, keep_sums = Inputs(*arguments[:9]), arguments[-1]
     (n_nodes, width), n_edges = layer.nodes.shape, layer.ends.shape[1]
     empty = layer.nodes.new_empty
     return (
-        empty((n_nodes, width)),
-        empty((0 if layer.edge_weight is None else n_edges, width)),
+        *map(empty, _state_shapes(layer)),
         empty((layer.norm_weight.shape[0], 3, width)),
         empty((n_nodes, 2, width)),
         empty((n_nodes, layer.node_weight.shape[0])),

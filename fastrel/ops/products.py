@@ -30,4 +30,4 @@ def sum_outer(backend: Backend, left: Tensor, right: Tensor, out: Tensor) -> Non
 
 
 def _sizes(left: Tensor, right: Tensor) -> dict[str, int]:
-    return {"n_rows": len(left), "left_width": left.shape[1], "right_width": right.shape[1]}
+    return {"n_rows": left.shape[0], "left_width": left.shape[1], "right_width": right.shape[1]}

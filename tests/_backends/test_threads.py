@@ -1,5 +1,6 @@
 import multiprocessing
 import signal
+from contextlib import contextmanager
 
 import pytest
 import torch
@@ -31,17 +32,34 @@ def test_a_forked_worker_does_not_wait_for_its_parents_threads(backend):
         assert pool.apply_async(attend).get(timeout=60) == 1600
 
 
+@contextmanager
+def interrupted():
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
+            yield
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
+
+
 @pytest.mark.parametrize("backend", ["cpp"], indirect=True)
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_lands_inside_a_native_call(backend, threads):
     x = torch.ones(1, 400_000, 16)
     out, arguments = torch.zeros_like(x), attention._arguments(backend, None, q=x, k=x, v=x)
-    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    try:
-        with limit_threads(threads), pytest.raises(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
-            backend.run("attention_forward", **arguments, key_splits=1, out=out)
-    finally:
-        signal.signal(signal.SIGVTALRM, before)
+    with limit_threads(threads), interrupted():
+        backend.run("attention_forward", **arguments, key_splits=1, out=out)
     assert out[0, 0].all()
     assert not out[0, -1].any()
+
+
+@pytest.mark.parametrize("backend", ["cpp"], indirect=True)
+def test_ctrl_c_does_not_wait_for_a_whole_part_of_the_keys(backend):
+    x = torch.ones(1, 200_000, 16)
+    gradients = {name: torch.zeros_like(x) for name in ("grad_q", "grad_k", "grad_v")}
+    arguments = attention._arguments(backend, None, q=x, k=x, v=x, grad_out=x)
+    with limit_threads(1), interrupted():
+        backend.run("attention_backward", **arguments, key_splits=1, query_splits=1, **gradients)
+    assert gradients["grad_v"][0, 0].all()
+    assert not gradients["grad_v"][0, 16_000].any()

@@ -111,6 +111,15 @@ def test_a_second_backward_pass_gives_the_same(backend, update_edges):
     assert_close([2 * x for x in torch.autograd.grad(loss, [*states, *layer.parameters()])], doubled, 1e-6)
 
 
+@pytest.mark.parametrize("used", [0, 1])
+def test_an_unused_result_has_no_gradient(backend, used):
+    layer, *states, adjacency = make_case(random_edges(30, 90), 30, 8, backend.device_type)
+    results = layer(*states, adjacency)
+    cotangents = [torch.full_like(x, n == used) for n, x in enumerate(results)]
+    expected = torch.autograd.grad(results, states, cotangents)
+    assert_identical(torch.autograd.grad(layer(*states, adjacency)[used].sum(), states), expected)
+
+
 def test_checkpointing_changes_nothing(device):
     layer, nodes, edges, adjacency = make_case(random_edges(30, 90), 30, 8, device)
     checkpointed = results_and_gradients(

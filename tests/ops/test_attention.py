@@ -76,6 +76,17 @@ def test_100_000_keys(backend):
     assert_matches_oracle([q, k, v.abs()], tolerance=5e-5)
 
 
+def test_keys_taken_in_slices_give_the_same_gradients():
+    # With this many queries the C++ code cuts each task's 256 keys in two. Small integers add exactly.
+    torch.manual_seed(0)
+    q, k, v = (torch.randint(-1, 2, (1, n, 64)).float().requires_grad_() for n in (33_000, 300, 300))
+    gradients = [
+        torch.autograd.grad(attend(q, k, v, [5, 150, 290]).sum(), [q, k, v])
+        for attend in (set_attention, oracles.set_attention)
+    ]
+    assert_identical(*gradients)
+
+
 def test_strided_broadcast_and_misaligned_inputs(backend):
     q, k, v = make_inputs(2, 33, 40, 32, device=backend.device_type)
     shifted = torch.cat([v.new_zeros(1), v.flatten()])[1:].view_as(v)
