@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Builds, tests, sanitizes and times the CUDA code on this machine's GPU, with no network.
+# It ends with the tables of docs/speed.md. The two limits on time keep a whole run under ten minutes.
 # Usage: bench/gpu_check.sh [test] [sanitize] [time]   (all three by default)
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -15,12 +16,14 @@ pytest=(python3 -m pytest -q --tb=short -rf)
 
 checks=()
 start() {
-  "${@:2}" 2>&1 | sed -u "s/^/$1: /" &
+  { timeout 210 "${@:2}" 2>&1 || { echo "failed, or ran out of time: status $?"; false; }; } | sed -u "s/^/$1: /" &
   checks+=($!)
 }
 if [[ $steps == *" test "* ]]; then
   start kernels "${pytest[@]}" tests/ops tests/nn -k "cuda and not host"
-  start models "${pytest[@]}" tests --ignore tests/ops --ignore tests/nn -k "cuda and not host"
+  start darm "${pytest[@]}" tests/models/darm -k "cuda and not host"
+  start others "${pytest[@]}" tests --ignore tests/ops --ignore tests/nn --ignore tests/models/darm \
+    -k "cuda and not host"
 fi
 if [[ $steps == *" sanitize "* ]]; then
   # Without torch's memory pool, a read just past an array's end leaves its allocation and is seen.
@@ -34,6 +37,7 @@ status=0
 for check in "${checks[@]}"; do wait "$check" || status=1; done
 
 if [[ $steps == *" time "* ]]; then
-  "${pytest[@]}" bench --benchmark-only --large -k gpu
+  # Interrupted, pytest still prints the rows that it has.
+  timeout --signal INT 310 "${pytest[@]}" bench --benchmark-only --large -k gpu || status=1
 fi
 exit $status

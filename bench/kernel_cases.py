@@ -56,6 +56,24 @@ def gated_step(contender, device, n_nodes, n_edges, width, degrees="uniform"):
     return Step(run, 2 * n_bytes(states), 8 * n_bytes(states), 6 * width**2 * (n_edges + 4 * n_nodes))
 
 
+def first_layer_step(contender, n_nodes, n_edges, width):
+    """From edge states that are affine in a value. PyTorch spells them out."""
+    layer, adjacency, (nodes, edges), cotangents = gated_inputs("cpu", n_nodes, n_edges, width, "uniform")
+    rows, values = edges[:2].detach().requires_grad_(), torch.rand(n_edges)
+    edge_index = adjacency.edge_index
+
+    def ours(nodes, rows, *_):
+        return layer(nodes, rows, adjacency, values)
+
+    def plain(nodes, rows, *weights):
+        return oracles.gated_layer(nodes, rows[0] + values[:, None] * rows[1], edge_index, *weights)
+
+    run = forward_and_backward(choose(contender, ours, plain), [nodes, rows, *layer.parameters()], cotangents)
+    return Step(
+        run, 2 * nodes.nbytes + edges.nbytes, 8 * nodes.nbytes + 3 * edges.nbytes, 24 * width**2 * n_nodes
+    )
+
+
 def attention_step(contender, device, n, width=32, dtype=torch.float32, n_heads=4):
     torch.manual_seed(0)
     *inputs, cotangent = (torch.randn(n_heads, n, width, device=device, dtype=dtype) for _ in range(4))
