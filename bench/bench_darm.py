@@ -1,4 +1,6 @@
-"""A whole default DaRM fit, number of groups inferred, beside 200 epochs of PyG's VGAE."""
+"""A whole DaRM fit beside PyG's VGAE, and its network beside the same on PyTorch's own operators."""
+
+from functools import cache
 
 import numpy as np
 import pytest
@@ -8,6 +10,10 @@ import torch
 import fastrel
 from bench.graphs import DATA_DIR, load_graph
 from fastrel.datasets import planted_partition
+from fastrel.models.darm import model, network
+from fastrel.models.darm.partitions import Links, training_set
+from fastrel.nn import GatedLayer
+from tests import oracles
 
 GRAPHS = ["cora", *(pytest.param(name, marks=pytest.mark.large) for name in ("citeseer", "pubmed"))]
 
@@ -37,29 +43,59 @@ def vgae(graph, n_epochs=200):
         optimizer.step()
 
 
-def darm(graph, n_steps=None):
-    return fastrel.train_darm(graph, device="cpu", **({"n_steps": n_steps} if n_steps else {}))
+def darm(graph, n_steps=40, device="cpu"):
+    return fastrel.train_darm(graph, n_steps=n_steps, device=device)
+
+
+def graph_for(name):
+    if DATA_DIR.is_dir():
+        return name, load_graph(name)[0]
+    if name != "cora":
+        pytest.skip(f"no public graphs in {DATA_DIR}: set FASTREL_DATA")
+    graph = planted_partition(2708, 7, mean_degree=4, mixing=0.2, n_features=1433, feature_signal=8)[0]
+    return "a generated graph of Cora's size", graph
 
 
 @pytest.mark.parametrize("fit", [darm, vgae])
 @pytest.mark.parametrize("name", GRAPHS)
-def test_fit(benchmark, name, fit):
-    if DATA_DIR.is_dir():
-        graph = load_graph(name)[0]
-    elif name == "cora":
-        name = "a generated graph of Cora's size"
-        graph = planted_partition(2708, 7, mean_degree=4, mixing=0.2, n_features=1433, feature_signal=8)[0]
-    else:
-        pytest.skip(f"no public graphs in {DATA_DIR}: set FASTREL_DATA")
-    benchmark.group = f"fit {name}, {torch.get_num_threads()} thread(s)"
+def test_fit(measure, name, fit):
+    name, graph = graph_for(name)
     fit(graph, 1)  # imports, and Numba's cache
-    benchmark.pedantic(fit, (graph,), rounds=1 if name == "pubmed" else 2)
+    rounds = 1 if name == "pubmed" else 2
+    measure(name, fit.__name__, lambda: fit(graph), peer=fit is vgae, rounds=rounds, warmup=0)
 
 
-@pytest.mark.large
-@pytest.mark.parametrize("n_nodes", [25_000, 100_000])
-def test_growth(benchmark, n_nodes):
-    graph, _ = planted_partition(n_nodes, 10, mean_degree=6, mixing=0.45, n_features=64, feature_signal=4)
-    benchmark.group = "DaRM on four times the nodes"
-    darm(planted_partition(200, 2, n_features=4)[0], 1)
-    assert benchmark.pedantic(darm, (graph,), rounds=1).n_groups_ == 10
+def use_plain_operators(monkeypatch, is_compiled):
+    """Attention stays eager: its runs of keys differ at each call, so compiling it would never end."""
+    gated_layer = torch.compile(oracles.gated_layer) if is_compiled else oracles.gated_layer
+    edge_index = cache(lambda adjacency: adjacency.edge_index)
+
+    def forward(layer, nodes, edges, adjacency):
+        weights = layer.node_weight, layer.edge_weight, layer.norm_weight, layer.norm_bias
+        running = [tuple(rows) for rows in layer.running.clone()]
+        edges = edges.expand(adjacency.n_edges, -1)
+        states = gated_layer(nodes, edges, edge_index(adjacency), *weights, running, layer.training)
+        layer.running.copy_(torch.stack([torch.stack(rows) for rows in running]))
+        return states
+
+    monkeypatch.setattr(GatedLayer, "forward", forward)
+    monkeypatch.setattr(network, "set_attention", oracles.set_attention)
+
+
+@pytest.mark.parametrize("operators", ["fastrel", "eager", pytest.param("compiled", marks=pytest.mark.large)])
+@pytest.mark.parametrize("name", GRAPHS)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", id="gpu")])
+def test_training_and_decoding(measure, monkeypatch, name, operators, device):
+    """A whole fit, but for the training partitions, which are made beforehand."""
+    if device == "cuda" and "cuda" not in fastrel.backends():
+        pytest.skip("no GPU")
+    name, graph = graph_for(name)
+    lessons = training_set(graph, Links.of(graph), None, np.random.default_rng(0))
+    monkeypatch.setattr(model, "training_set", lambda *_: lessons)
+    if operators != "fastrel":
+        use_plain_operators(monkeypatch, operators == "compiled")
+    darm(graph, 2, device)
+    is_peer = operators != "fastrel"
+    measure(
+        f"{name}, {device}", operators, lambda: darm(graph, 40, device), peer=is_peer, warmup=0, device=device
+    )

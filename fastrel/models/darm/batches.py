@@ -24,12 +24,13 @@ def draw_batches(
     rng: np.random.Generator,
     device: torch.device,
     among: np.ndarray | None = None,
+    size: int = BATCH_NODES,
 ) -> list[Batch]:
-    """Each step takes one partition, in turn, and draws from the nodes `among`, or from all."""
+    """Each step takes one partition, in turn, and draws `size` of the nodes `among`, or of all."""
     among = np.arange(partitions.shape[1]) if among is None else among
     seen, batches = [compact(labels[among]) for labels in partitions], []
     for step in range(n_steps):
-        nodes, bounds, anchors = _draw(seen[step % len(seen)], rng)
+        nodes, bounds, anchors = _draw(seen[step % len(seen)], size, rng)
         parts = (
             torch.as_tensor(part, dtype=torch.int64, device=device)
             for part in (among[nodes], bounds, anchors)
@@ -38,7 +39,9 @@ def draw_batches(
     return batches
 
 
-def _draw(labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _draw(
+    labels: np.ndarray, size: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     sizes = np.bincount(labels)
     # Peeling the group of a uniformly drawn node each time gives this size-biased order.
     turns = np.argsort(np.argsort(rng.exponential(size=len(sizes)) / sizes))
@@ -51,7 +54,7 @@ def _draw(labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.
     keys = rng.exponential(size=len(labels)) / weights[labels]
     anchors = np.array([rng.choice(np.flatnonzero(labels == group)) for group in scored])
     keys[anchors] = -1
-    n_nodes = min(BATCH_NODES, len(labels))
+    n_nodes = min(size, len(labels))
     nodes = np.sort(np.argpartition(keys, n_nodes - 1)[:n_nodes])
     nodes = nodes[np.argsort(turns[labels[nodes]], kind="stable")]
 

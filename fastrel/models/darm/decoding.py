@@ -208,10 +208,10 @@ class Decoder:
         for rows in row_chunks(len(self.everyone), len(vectors)):
             cosines, nearest = (self.directions[rows] @ vectors.T).topk(min(_N_CHOICES, len(vectors)))
             choices.append(nearest)
-            parts.append(self.network.join_logits(cosines.T, self.at_first_turn[rows]).T)
-        logits = torch.cat(parts).cpu()
+            parts.append(self.network.join_logits(cosines.T, self.at_first_turn[rows]).contiguous())
+        logits = torch.cat(parts, 1).cpu()  # a row for each choice: a softmax along short rows is slow
         sharpness = 1.0 if certainty is None else _sharpness_for(logits, certainty)
-        return torch.cat(choices).cpu().numpy(), (sharpness * logits).softmax(1).numpy()
+        return torch.cat(choices).cpu().numpy(), (sharpness * logits).softmax(0).T.numpy()
 
     def _keep_groups(self, labels: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
         """Groups of twin nodes share one vector, and all but one lose their nodes. They get them back."""
@@ -240,10 +240,10 @@ def _each_with(runs: Sequence[Tensor], vectors: Tensor) -> Tensor:
 
 def _sharpness_for(logits: Tensor, certainty: float) -> float:
     """The factor on the logits at which the mean confidence is `certainty`, or as near as it can be."""
-    sample = logits[:: 1 + len(logits) // _N_JUDGED]
+    sample = logits[:, :: 1 + logits.shape[1] // _N_JUDGED]
 
     def excess(sharpness: float) -> float:
-        return float((sharpness * sample).softmax(1).amax(1).mean()) - certainty
+        return float((sharpness * sample).softmax(0).amax(0).mean()) - certainty
 
     least, most = 0.02, 2.0
     if excess(least) >= 0 or excess(most) <= 0:

@@ -10,10 +10,11 @@ import torch.distributed as dist
 
 from fastrel._ranks import Ranks
 from fastrel.io.checkpoint import Checkpoint
-from fastrel.models.darm.batches import draw_batches
+from fastrel.models.darm.batches import BATCH_NODES, draw_batches
 from fastrel.models.darm.encoding import Reader
 from fastrel.models.darm.network import Network
 from fastrel.models.darm.partitions import TrainingSet
+from fastrel.models.darm.partitions.positions import MIN_DIM
 from fastrel.models.darm.training import Trainer
 
 Value = TypeVar("Value")
@@ -41,12 +42,13 @@ def trained_network(
 ) -> tuple[Network, np.ndarray]:
     """The network, and its bound at each step. Each rank draws batches of its own."""
     start = torch.Generator().manual_seed(int(np.random.default_rng([checkpoint.seed, 1]).integers(2**63)))
-    is_weighted = reader.links.scores is not None
-    network = Network(lessons.positions.shape[1], 0, plan.n_layers, start, is_weighted).to(reader.device)
+    dim, is_weighted = lessons.positions.shape[1], reader.links.scores is not None
+    network = Network(dim, 0, plan.n_layers, start, is_weighted).to(reader.device)
     rng = np.random.default_rng([checkpoint.seed, 2, ranks.rank])
     trainer = Trainer(network, reader.whole, plan.n_steps, plan.n_pioneers, int(rng.integers(2**63)))
     where = torch.device("cpu") if reader.whole is None else reader.device
-    batches = draw_batches(lessons.partitions, plan.n_steps, rng, where, lessons.trusted)
+    size = BATCH_NODES if dim > MIN_DIM else BATCH_NODES // 2  # a narrow embedding has few groups to sample
+    batches = draw_batches(lessons.partitions, plan.n_steps, rng, where, lessons.trusted, size)
     seeds, losses = rng.integers(2**63, size=plan.n_steps), reader.positions.new_zeros(plan.n_steps)
     if resumed is not None:
         trainer.restore(resumed["trainer"])
@@ -74,10 +76,7 @@ def trained_network(
 def _data_parallel(loss: Any, ranks: Ranks) -> torch.nn.Module:
     for weight in loss.parameters():
         weight.requires_grad_(weight.numel() > 0)  # an empty one gets no gradient, which would be waited for
-    # The ranks start alike, and each keeps its batch norms' statistics, of which the first rank's are used.
-    wrapped = torch.nn.parallel.DistributedDataParallel(
-        loss, process_group=ranks.group, broadcast_buffers=False, init_sync=False
-    )
+    wrapped = torch.nn.parallel.DistributedDataParallel(loss, process_group=ranks.group)
     wrapped.register_comm_hook(ranks, _mean_in_rank_order)
     return wrapped
 

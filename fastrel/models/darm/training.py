@@ -43,11 +43,14 @@ def negative_bound(
     is_left = places >= starts  # S×n
     is_member = is_left & (places < stops)
 
-    # Attention is a plain sum over keys, so prefix sums of one pass serve all S groups.
-    sums = _prefix_sums(network.attend(nodes, nodes, batch.bounds))
-    before, through, total = sums[:-1:2], sums[1::2], sums[-1]
-    finished = before / starts.clamp(min=1)[..., None]
-    in_context = network.in_context(nodes, finished, (total - before) / (len(nodes) - starts)[..., None])
+    # Attention is a plain sum over keys, so one pass over the runs serves all S groups.
+    sums = network.attend(nodes, nodes, batch.bounds)
+    is_before = batch.bounds[1:] <= starts  # S × runs
+    shares = is_before / starts.clamp(min=1), ~is_before / (len(nodes) - starts)
+    finished, left = (
+        (share.to(sums.dtype) @ sums.flatten(1)).unflatten(1, sums.shape[1:]) for share in shares
+    )
+    in_context = network.in_context(nodes, finished, left)
 
     # The posterior over pioneers is the prior within the group, so a draw's KL is −log prior(group).
     scores = cosines_of(network.prototypes(nodes.index_select(0, batch.anchors)), nodes) / TEMPERATURE
@@ -57,7 +60,9 @@ def negative_bound(
 
     prior_mean, prior_log = network.prior(pioneers @ in_context)
     members_mean = is_member.to(nodes.dtype) @ nodes / (stops - starts)
-    mean, log_deviation = network.posterior(members_mean, (pioneers @ through).mean(1) / stops)
+    through = ((batch.bounds[1:] <= stops) / stops).to(sums.dtype)
+    read = (pioneers.mean(1) @ sums * through.T[..., None]).sum(0)
+    mean, log_deviation = network.posterior(members_mean, read)
     log_ratio = log_deviation - prior_log
     vector_kl = ((2 * log_ratio).exp() + ((mean - prior_mean) / prior_log.exp()).square() - 1) / 2 - log_ratio
 
@@ -65,11 +70,6 @@ def negative_bound(
     logits = network.join_logits(cosines_of(vectors, nodes), in_context)
     misfit = binary_cross_entropy_with_logits(logits, is_member.to(logits.dtype), reduction="none")
     return (n_pioneers * pioneers_kl.sum() + vector_kl.sum() + (misfit * is_left).sum()) / len(nodes)
-
-
-def _prefix_sums(runs: Tensor) -> Tensor:
-    """A product, because `cumsum` is slow on the CPU and not repeatable on a GPU."""
-    return (runs.new_ones(len(runs), len(runs)).tril() @ runs.flatten(1)).view_as(runs)
 
 
 def _gumbel_draws(scores: Tensor, n_draws: int, generator: torch.Generator) -> Tensor:

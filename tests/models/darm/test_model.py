@@ -15,6 +15,7 @@ from fastrel import DaRM, Graph, train_darm
 from fastrel.datasets import planted_partition
 from fastrel.metrics import accuracy, auc, nmi
 from fastrel.models.darm.decoding import Decoder
+from fastrel.models.darm.partitions import consensus
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +71,42 @@ def test_memberships_favour_the_label_and_doubt_the_errors(planted, fitted):
     np.testing.assert_array_equal(fitted.memberships_.argmax(axis=1), fitted.labels_)
     majority = np.array([np.bincount(planted[1][fitted.labels_ == group]).argmax() for group in range(4)])
     assert auc(majority[fitted.labels_] == planted[1], fitted.memberships_.max(axis=1)) > 0.8
+    assert fitted.memberships_.max(axis=1).mean() == pytest.approx(
+        accuracy(planted[1], fitted.labels_), abs=0.04
+    )
+
+
+def test_pioneers_are_typical_members(planted, fitted):
+    confidence = fitted.memberships_.max(axis=1)
+    for group, pioneers in enumerate(fitted.pioneers_):
+        assert len(set(planted[1][pioneers])) == 1
+        assert confidence[pioneers].mean() > confidence[fitted.labels_ == group].mean()
+
+
+def test_weights_reach_the_edge_states_and_only_their_order_counts(planted, quick):
+    graph = planted[0]
+    weights = np.random.default_rng(0).random(graph.n_edges)
+    first, rescaled, equal = (
+        train_darm(Graph(graph.edges, nodes=graph.nodes, features=graph.features, weights=values), n_steps=5)
+        for values in (weights, 1e9 * weights**3, np.full_like(weights, 7))
+    )
+    assert_same_fit(first, rescaled)
+    assert_same_fit(equal, quick)
+    np.testing.assert_array_equal(first.training_partitions_, quick.training_partitions_)
+    assert not np.allclose(first.embeddings_, quick.embeddings_, atol=1e-3)
+
+
+def test_direction_is_dropped_and_weights_are_kept():
+    graph = Graph([(0, 1), (1, 0), (1, 2)], weights=[1, 2, 9], directed=True)
+    with pytest.warns(fastrel.Notice, match="does not use the links' direction"):
+        assert train_darm(graph, n_steps=1)._network.encoder.edge_slope is not None
+
+
+def test_one_graphs_model_does_not_partition_others(planted, quick):
+    with pytest.raises(ValueError, match="use predict"):
+        quick.partition(planted[0])
+    with pytest.raises(ValueError, match="partitions="):
+        train_darm([planted[0], planted[0]])
 
 
 def test_pioneers_are_ids_of_members(planted):
@@ -164,8 +201,9 @@ def test_among_many_groups_a_node_is_asked_to_join_few(monkeypatch):
         return in_context(self, nodes, *sets)
 
     monkeypatch.setattr(Decoder, "_in_context", counted)
-    graph, truth = planted_partition(2000, 100, mean_degree=10, mixing=0.1)
-    assert nmi(truth, train_darm(graph, n_steps=3).labels_) > 0.99
+    graph, truth = planted_partition(8000, 500, mean_degree=10, mixing=0.1)
+    assert accuracy(truth, train_darm(graph, n_steps=3).labels_) > 0.999
+    assert len(asked) < 50
     assert sum(asked) < 4 * graph.n_nodes
 
 
@@ -249,11 +287,14 @@ def test_cora():
     told, inferred = train_darm(graph, n_groups=7), train_darm(graph)
     assert accuracy(truth, told.labels_) >= 0.70
     assert nmi(truth, told.labels_) >= 0.56
-    assert 5 <= inferred.n_groups_ <= 9
+    assert nmi(truth, told.labels_) > nmi(truth, consensus(told.training_partitions_))
+    assert told.memberships_.max(axis=1).mean() < 0.92
+    assert 6 <= inferred.n_groups_ <= 8
     assert nmi(truth, inferred.labels_) >= 0.53
 
 
 @pytest.mark.usefixtures("data_dir")
-def test_football():
-    graph, truth = load_graph("football")
-    assert nmi(truth, train_darm(graph).labels_) >= 0.88
+@pytest.mark.parametrize(("name", "least"), [("football", 0.88), ("email-eu-core", 0.68), ("polblogs", 0.43)])
+def test_real_graphs_without_features(name, least):
+    graph, truth = load_graph(name)
+    assert nmi(truth, train_darm(graph, n_steps=10).labels_) >= least

@@ -5,8 +5,11 @@ import scipy.sparse as sp
 from fastrel import Graph
 from fastrel.datasets import planted_partition
 from fastrel.metrics import nmi
-from fastrel.models.darm.partitions import Links, training_set
+from fastrel.models.darm.partitions import Links, consensus, training_set
+from fastrel.models.darm.partitions.clues import Clues
 from fastrel.models.darm.partitions.features import feature_components
+from fastrel.models.darm.partitions.strengths import times
+from fastrel.models.darm.partitions.votes import votes
 from fastrel.models.features import scaled_features
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -56,7 +59,7 @@ CLEAR = {
 
 
 def partition(graph, features, n_groups=None):
-    graph = Graph(graph.edges, nodes=graph.nodes, features=features)
+    graph = Graph(graph.edges, nodes=graph.nodes, features=features, weights=graph.weights)
     return training_set(graph, Links.of(graph), n_groups, np.random.default_rng(0))
 
 
@@ -133,3 +136,72 @@ def test_components_are_those_of_an_exact_svd(shape, is_sparse):
     np.testing.assert_allclose(
         np.abs(found[:, :3]), np.abs(left * sizes)[:, :3], atol=0.02 * found[:, 0].std()
     )
+
+
+def test_the_consensus_outvotes_errors_under_any_numbering():
+    rng = np.random.default_rng(0)
+    partitions = np.stack([np.where(np.arange(N) % 5 == row, (TRUTH + 1) % 4, TRUTH) for row in range(4)])
+    partitions[1:] = [rng.permutation(4)[labels] for labels in partitions[1:]]
+    np.testing.assert_array_equal(consensus(partitions), TRUTH)
+
+
+def test_a_word_that_one_node_alone_has_does_not_vote_for_its_label():
+    rng = np.random.default_rng(0)
+    table = sp.hstack([words(rng, lift=10), *[sp.eye_array(N)] * 20], "csr")
+    clues = Clues(Graph([], nodes=range(N), features=table), rng)
+    clues.adjacency = sp.csr_array((N, N), dtype=np.float32)
+    labels = np.where(np.arange(N) < 40, (TRUTH + 1) % 4, TRUTH)
+    chances = votes(clues, labels, np.eye(4, dtype=np.float32))
+    assert chances[np.arange(40), TRUTH[:40]].mean() > 0.85
+
+
+def test_products_with_the_links_are_scipys():
+    rng = np.random.default_rng(0)
+    matrix = sp.random_array((50, 50), density=0.03, format="csr", dtype=np.float32, rng=rng)
+    points = rng.standard_normal((50, 37), np.float32)[:, ::-1]
+    np.testing.assert_allclose(times(matrix, points), matrix @ points, atol=1e-5)
+
+
+def test_groups_too_faint_to_pay_for_their_description_are_found():
+    graph, truth = planted_partition(1000, 2, mean_degree=10, mixing=0.25)
+    found = partition(graph, None)
+    assert found.partitions.max() == 1
+    assert nmi(truth, found.partitions[0]) > 0.5
+
+
+@pytest.mark.parametrize("n_groups", [20, 60])
+def test_more_groups_than_features_are_counted_on_weak_links(n_groups):
+    graph, truth = planted_partition(
+        40 * n_groups, n_groups, mean_degree=4, mixing=0.45, n_features=16, feature_signal=8
+    )
+    found = partition(graph, graph.features)
+    assert abs(found.partitions.max() + 1 - n_groups) <= n_groups // 20
+    assert nmi(truth, found.partitions[0]) > 0.93
+
+
+def weighted(graph, shift):
+    """Heavy-tailed weights whose logarithms are `shift` higher inside groups."""
+    is_inside = np.diff(TRUTH[graph.links]).ravel() == 0
+    weights = np.exp(np.random.default_rng(0).normal(size=graph.n_edges) + shift * is_inside)
+    return Graph(graph.edges, nodes=graph.nodes, weights=weights)
+
+
+@pytest.mark.parametrize("n_groups", [None, 4])
+@pytest.mark.parametrize("shift", [2, -2], ids=["strengths", "distances"])
+def test_weights_alone_can_hold_the_groups(shift, n_groups):
+    found = partition(weighted(planted_partition(N, 1, mean_degree=40)[0], shift), None, n_groups)
+    assert found.partitions.max() == 3
+    assert nmi(TRUTH, found.partitions[0]) > 0.9
+
+
+def test_weights_help_weak_features():
+    rng, graph = np.random.default_rng(0), planted_partition(N, 1, mean_degree=20)[0]
+    features = rng.normal(size=(N, 12)) + 0.5 * rng.normal(size=(4, 12))[TRUTH]
+    without, found = (partition(links, features, 4).partitions[0] for links in (graph, weighted(graph, 2)))
+    assert nmi(TRUTH, found) > nmi(TRUTH, without) + 0.2
+
+
+def test_weights_that_say_nothing_change_no_partition():
+    assert not partition(weighted(RANDOM_GRAPH, 0), None).partitions.any()
+    plain, found = (partition(graph, None).partitions for graph in (CLEAR_GRAPH, weighted(CLEAR_GRAPH, 0)))
+    np.testing.assert_array_equal(found, plain)
