@@ -165,9 +165,13 @@ class Graph:
     def positions(self, ids: Any) -> np.ndarray:
         """Where each of a list of ids stands in `nodes`."""
         ids = id_array(ids)
-        check_ids(ids, "the query")
-        found = self._index.find(ids)
+        try:
+            found = self._index.find(ids)
+        except TypeError:
+            check_ids(ids, "the query")
+            raise
         if (found < 0).any():
+            check_ids(ids, "the query")
             hint = ", whose ids are (0, id) and (1, id)" if self.bipartite else ""
             raise ValueError(
                 f"unknown node id {ids.item(int(found.argmin()))!r}: it is not in the graph{hint}"

@@ -29,10 +29,12 @@ def id_array(ids: Any) -> np.ndarray:
             return id_array(map(tuple, ids.tolist()))
         if ids.dtype.kind == "i" or (ids.dtype.kind == "u" and ids.max(initial=0) <= _INT64.max):
             return ids.astype(np.int64, copy=False)
+        if ids.dtype == object and len(ids) and isinstance(ids[0], str):
+            return ids
         if ids.dtype.kind not in "mM":  # tolist() would turn times into bare integers
             ids = ids.tolist()
     values = list(ids)
-    kinds = set(map(type, values))
+    kinds = {str} if values and isinstance(values[0], str) else set(map(type, values))
     integers = all(kind is int or issubclass(kind, np.integer) for kind in kinds)
     if integers and _INT64.min <= min(values, default=0) and max(values, default=0) <= _INT64.max:
         return np.array(values, dtype=np.int64)

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ import scipy.sparse as sp
 
 from fastrel._memory import require_memory
 from fastrel.graph import Graph
-from fastrel.graph.ids import counts_rows
+from fastrel.graph.ids import counts_rows, factorize, id_array
 from fastrel.graph.values import checked_csr, checked_weights
 from fastrel.io import columns
 from fastrel.io.edge_columns import check_source, has_rival, is_matrix, likely_weight
@@ -97,8 +99,13 @@ def _from_frame(frame: pd.DataFrame) -> Graph:
     else:
         check_source(head, ends, "Pass the two columns of ids alone")
     weight = likely_weight(head, ends, "name it weight")
-    links = frame.iloc[:, list(ends)]
-    return Graph(links, weights=None if weight is None else frame.iloc[:, weight])
+    links, weights = frame.iloc[:, list(ends)], None if weight is None else frame.iloc[:, weight]
+    if not all(isinstance(kind, pd.StringDtype) for kind in links.dtypes) or links.isna().any(axis=None):
+        return Graph(links, weights=weights)
+    # Only the distinct names become Python strings.
+    codes, names = pd.factorize(pd.concat([links.iloc[:, 0], links.iloc[:, 1]]))
+    nodes, (positions,) = factorize(id_array(names))
+    return Graph.from_positions(nodes, *positions[codes].reshape(2, -1), weights=weights)
 
 
 def _given_weights(values: list) -> list | None:
@@ -109,18 +116,23 @@ def _given_weights(values: list) -> list | None:
 
 
 def _from_networkx(graph: Any) -> Graph:
-    rows = list(graph.edges(data="weight"))
-    weights = _given_weights([row[2] for row in rows])
-    return Graph([row[:2] for row in rows], nodes=list(graph), weights=weights, directed=graph.is_directed())
+    positions = dict(zip(graph, count()))
+    cells = list(chain.from_iterable(graph.edges(data="weight")))  # kept tuples would busy the collector
+    weights = cells[2::3]
+    del cells[2::3]
+    return _from_ends(list(graph), map(positions.__getitem__, cells), weights, graph.is_directed())
 
 
 def _from_igraph(graph: Any) -> Graph:
-    edges, nodes = graph.get_edgelist(), range(graph.vcount())
-    if "name" in graph.vs.attributes():
-        nodes = graph.vs["name"]
-        edges = [(nodes[source], nodes[target]) for source, target in edges]
-    weights = _given_weights(graph.es["weight"]) if "weight" in graph.es.attributes() else None
-    return Graph(edges, nodes=nodes, weights=weights, directed=graph.is_directed())
+    nodes = graph.vs["name"] if "name" in graph.vs.attributes() else range(graph.vcount())
+    weights = graph.es["weight"] if "weight" in graph.es.attributes() else []
+    return _from_ends(nodes, chain.from_iterable(graph.get_edgelist()), weights, graph.is_directed())
+
+
+def _from_ends(nodes: Any, ends: Iterator[int], weights: list, directed: bool) -> Graph:
+    """`ends` gives each link's two positions in turn."""
+    checked, (sources, targets) = Graph([], nodes=nodes).nodes, np.fromiter(ends, np.int64).reshape(-1, 2).T
+    return Graph.from_positions(checked, sources, targets, weights=_given_weights(weights), directed=directed)
 
 
 def _from_pyg(data: Any) -> Graph:

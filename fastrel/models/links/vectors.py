@@ -3,9 +3,11 @@
 import numpy as np
 from numba import njit
 
+from fastrel._backends.numba.prefetch import prefetch
 from fastrel.models.links.structure import Pairs, Structure
 
 _DIFFUSION_CELLS = 1 << 24
+_ROWS_AHEAD, _LINE = 8, 16  # floats in a cache line
 
 
 def smoothed(vectors: np.ndarray, structure: Structure, hops: tuple[int, ...]) -> np.ndarray:
@@ -48,10 +50,14 @@ class Diffusion:
 def _mix(
     starts: np.ndarray, neighbours: np.ndarray, scales: np.ndarray, vectors: np.ndarray, mixed: np.ndarray
 ) -> None:
+    cells, width, last = vectors.reshape(-1), vectors.shape[1], len(neighbours) - 1
     for node in range(len(vectors)):
         for column in range(vectors.shape[1]):
             mixed[node, column] = scales[node] * scales[node] * vectors[node, column]
         for entry in range(starts[node], starts[node + 1]):
+            ahead = np.int64(neighbours[min(entry + _ROWS_AHEAD, last)]) * width
+            for column in range(0, width + _LINE - 1, _LINE):
+                prefetch(cells, ahead + column)
             other = neighbours[entry]
             weight = scales[node] * scales[other]
             for column in range(vectors.shape[1]):
