@@ -21,7 +21,7 @@ import fastrel
 from bench.sbm import header, row, timed
 from fastrel.datasets import planted_partition
 
-N_GROUPS, N_SWEEPS = 50, 8
+N_GROUPS, N_SWEEPS = 50, 4
 
 
 def write(stem, n_links):

@@ -53,16 +53,19 @@ def _ulimit_room() -> list[int]:
     ]
 
 
-def _rooms() -> dict[str, int]:
+def _rooms(beside: float = 0) -> dict[str, float]:
     """The bytes left under the machine's memory and under each kind of limit, by the words for it."""
-    limits = {" under the container's limit": _container_room(), " under ulimit": _ulimit_room()}
-    rooms = {where: max(min(room), 0) for where, room in limits.items() if room}
-    return {"": psutil.virtual_memory().available} | rooms
+    rooms = {
+        "": [psutil.virtual_memory().available - beside],
+        " under the container's limit": [room - beside for room in _container_room()],
+        " under ulimit": _ulimit_room(),
+    }
+    return {where: max(min(room), 0) for where, room in rooms.items() if room}
 
 
 def available_memory() -> int:
     """The bytes that this process may still take, inside a container or under a ulimit too."""
-    return min(_rooms().values())
+    return int(min(_rooms().values()))
 
 
 def format_bytes(n_bytes: float) -> str:
@@ -72,15 +75,18 @@ def format_bytes(n_bytes: float) -> str:
     return f"{n_bytes:.0f} bytes"
 
 
-def require_memory(n_bytes: float, job: str, advice: str, available: int | None = None) -> None:
+def require_memory(
+    n_bytes: float, job: str, advice: str, available: int | None = None, beside: float = 0
+) -> None:
     """Raise a ValueError if `job` needs `n_bytes` more than is held now, and they are not to be had.
 
-    `available` is for a GPU; by default it is what is left of main memory.
+    `available` is for a GPU; by default it is what is left of main memory, once other processes have
+    taken the bytes `beside`.
     """
     _LOG.debug(
         "%s needs about %d bytes of %s", job, n_bytes, "main memory" if available is None else "a device"
     )
-    rooms = _rooms() if available is None else {"": available}
+    rooms: dict[str, float] = _rooms(beside) if available is None else {"": available}
     where = min(rooms, key=rooms.__getitem__)
     if n_bytes > rooms[where]:
         raise ValueError(

@@ -33,6 +33,8 @@ def test_a_container_limit_is_respected(tmp_path, monkeypatch, own, folder, file
     monkeypatch.setattr(_memory, "_CGROUPS", tmp_path)
     monkeypatch.setattr(_memory, "_OWN_CGROUPS", tmp_path / "own")
     _memory.require_memory(2500, "the job", "try less")
+    with pytest.raises(ValueError, match=r"only 1\.5 kB"):
+        _memory.require_memory(2500, "the job", "try less", beside=1000)
     with pytest.raises(ValueError, match=r"the job needs about 4\.0 kB .* only 2\.5 kB .*; try less"):
         _memory.require_memory(4000, "the job", "try less")
 
@@ -43,7 +45,7 @@ def test_a_ulimit_is_respected(monkeypatch, kind, field):
     used = getattr(psutil.Process().memory_info(), field)
     limits = {getattr(psutil, kind): used + 10**8}
     monkeypatch.setattr(psutil.Process, "rlimit", lambda _, which: (limits.get(which, psutil.RLIM_INFINITY),))
-    _memory.require_memory(10**7, "the job", "try less")
+    _memory.require_memory(10**7, "the job", "try less", beside=2 * 10**8)
     with pytest.raises(ValueError, match=r"200\.0 MB .* available under ulimit; try less"):
         _memory.require_memory(2 * 10**8, "the job", "try less")
 

@@ -5,6 +5,7 @@ The counts between groups depend on how many groups the search meets, so `empty_
 
 import numpy as np
 
+from fastrel._memory import SMALL
 from fastrel.graph import Graph
 from fastrel.graph.values import DENSE_CELLS
 from fastrel.models.sbm.posterior import N_SAMPLES
@@ -16,7 +17,7 @@ _PER_NODE = 280
 
 
 def fit_bytes(graph: Graph, weight_model: str | None, n_groups: int | None, assortative: bool) -> int:
-    n_bytes = _PER_LINK[weight_model] * graph.n_edges + _PER_NODE * graph.n_nodes
+    n_bytes = SMALL + _PER_LINK[weight_model] * graph.n_edges + _PER_NODE * graph.n_nodes
     if n_groups is None:
         return n_bytes
     n_blocks = (2 * int(n_groups)) ** 2 << graph.directed  # the search cuts every group in two
