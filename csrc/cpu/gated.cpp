@@ -58,7 +58,7 @@ class EdgeWalker {
         multiply(as_rows(a.edges + step * width_, width_), weight_, count, width_, width_, StoreTo(products_),
                  fetch_next_tile(n_pauses_in(count, width_, width_)));
       }
-      if constexpr (kScattered && !kMultiplies) fetch_first_lines();
+      if constexpr (kScattered && !kMultiplies) fetch_first_lines(edges_ + kTileEdges);
       const bool is_first = step == span_.begin;
       int64_t column = 0;
       for (; column + 4 * kLanes <= width_; column += 4 * kLanes)
@@ -78,6 +78,8 @@ class EdgeWalker {
   static constexpr bool kBefore = Pass::kProduct == Product::kBefore,
                         kAfter = Pass::kProduct == Product::kAfter, kMultiplies = kBefore || kAfter;
   static constexpr bool kScattered = std::is_same_v<decltype(std::declval<Pass>().walk()), Walk<kBySource>>;
+  static constexpr int kBurst = kScattered ? kTileEdges : 8;
+  static_assert(kTileEdges % kBurst == 0);
 
   void list_edges(Edge* edges, int64_t step) const {
     const Pass pass = pass_;
@@ -99,18 +101,18 @@ class EdgeWalker {
   }
 
   // The rows' first lines are asked for together, so that their walks of the page tables overlap.
-  FASTREL_INLINE void fetch_first_lines() const {
+  FASTREL_INLINE void fetch_first_lines(const Edge* edges) const {
     const float* values = Pass::kAffine ? pass_.a.edge_values : nullptr;
-    for (int t = kTileEdges; t < 2 * kTileEdges; ++t) {
-      prefetch(0, edges_[t]);
-      if (values) __builtin_prefetch(values + edges_[t].id);
+    for (int t = 0; t < kBurst; ++t) {
+      prefetch(0, edges[t]);
+      if (values) __builtin_prefetch(values + edges[t].id);
     }
   }
 
   auto fetch_next_tile(int64_t n_pauses) const {
     const Edge* edges = edges_ + kTileEdges;
-    fetch_first_lines();
-    const auto fetch_rest = [this, edges](int64_t t) __attribute__((always_inline)) {
+    const auto fetch = [this, edges](int64_t t) __attribute__((always_inline)) {
+      if (t % kBurst == 0) fetch_first_lines(edges + t);
       int64_t column = kLineFloats;
       for (; column + 2 * kLineFloats < width_; column += 3 * kLineFloats) {
         FASTREL_UNROLL
@@ -118,7 +120,7 @@ class EdgeWalker {
       }
       for (; column < width_; column += kLineFloats) prefetch(column, edges[t]);
     };
-    return Spread(fetch_rest, kTileEdges, n_pauses);
+    return Spread(fetch, kTileEdges, n_pauses);
   }
 
   // A few registers of channels along the tile's edges.
