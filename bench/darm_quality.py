@@ -19,7 +19,7 @@ from fastrel.models.darm.partitions import consensus
 ATTRIBUTED = ("cora", "citeseer", "pubmed", "amazon-photo", "dblp-attr", "wiki")
 PLAIN = ("football", "email-eu-core", "polblogs")
 IN_THE_PAPER = ("nips12", "cora", "citeseer", "pubmed")
-FIRST_SEED = 100  # the defaults were chosen on lower seeds
+FIRST_SEED = 100
 
 
 def seeds(count):

@@ -128,10 +128,18 @@ def _fit_mixture(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np
     return weights, bias
 
 
-def cluster(points: np.ndarray, n_groups: int, rng: np.random.Generator) -> np.ndarray:
-    """A label for each point. There are fewer than `n_groups` where the points do not differ enough."""
+def cluster(
+    points: np.ndarray, n_groups: int, rng: np.random.Generator, start: np.ndarray | None = None
+) -> np.ndarray:
+    """A label for each point, from k-means or from the labels `start`.
+
+    There are fewer than `n_groups` where the points do not differ enough.
+    """
     if n_groups == 1 or not points.size:
         return np.zeros(len(points), np.intp)
-    sample = points[rng.permutation(len(points))[: sample_size(n_groups)]]
-    labels = WardTree(sample, n_groups, rng).k_means(sample, n_groups)
+    rows = rng.permutation(len(points))[: sample_size(n_groups)]
+    sample = points[rows]
+    labels = (
+        WardTree(sample, n_groups, rng).k_means(sample, n_groups) if start is None else compact(start[rows])
+    )
     return compact(best_group(points, *_fit_mixture(sample, labels)))

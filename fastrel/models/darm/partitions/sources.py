@@ -1,6 +1,6 @@
 """Which of a graph's links and features hold its groups, and the partitions that follow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,9 @@ _N_PARTITIONS = 4
 # A ridge for the whitening and an emphasis: directions on equal terms, or the strong ones to the fore.
 _WEIGHTINGS = ((0.7, 0.0), (3.0, 0.3))
 _MAX_STARTS = 4
+# Up to so many groups, one start may get all of them right, and every view tries it. With more, each start
+# errs somewhere, and the vote needs them to err in different places.
+_FEW_GROUPS = 10
 _WIDTH_SHARES = (0.8, 1.05, 1.3, 1.7)
 # With fewer shared directions than this, features cannot speak for groups that one side finds alone.
 _FEW_SIGNALS = 4
@@ -131,13 +134,23 @@ def _from_both(clues: Clues, n_groups: int, rng: np.random.Generator) -> list[np
     adjacency, smoother = clues.adjacency, clues.smoother
     width = smoother.width_for(n_groups)
     widths = [max(round(share * width), min(n_groups - 1, width)) for share in _WIDTH_SHARES]
-    cuts, pool = sorted({min(cut, clues.linked.shape[1]) for cut in widths}), []
-    for ridge, power in _WEIGHTINGS:
-        shared = agreement(whitened(clues.linked, ridge), adjacency).emphasized(power)
-        embedding = smoother.embed(shared, adjacency, widths[-1])
-        for points in (points_for(embedding[:, :cut], n_groups) for cut in cuts):
-            pool += [cluster(points, n_groups, rng) for _ in range(_n_starts(n_groups))]
-    points, ends = level_rows(embedding[:, : widths[-2]]), np.column_stack(_judged(adjacency).nonzero())
+    cuts = sorted({min(cut, clues.linked.shape[1]) for cut in widths})
+    embeddings = [
+        smoother.embed(
+            agreement(whitened(clues.linked, ridge), adjacency).emphasized(power), adjacency, widths[-1]
+        )
+        for ridge, power in _WEIGHTINGS
+    ]
+
+    def views() -> Iterator[np.ndarray]:
+        return (points_for(embedding[:, :cut], n_groups) for embedding in embeddings for cut in cuts)
+
+    ends = np.column_stack(_judged(adjacency).nonzero())
+    pool = [cluster(points, n_groups, rng) for points in views() for _ in range(_n_starts(n_groups))]
+    if n_groups <= _FEW_GROUPS:
+        start = max(pool, key=lambda labels: _foretold(ends, labels))
+        pool += [cluster(points, n_groups, rng, start) for points in views()]
+    points = level_rows(embeddings[-1][:, : widths[-2]])
     pool.sort(key=lambda labels: -_explained(points, labels) * _foretold(ends, labels))
     if clues.spreads("both", pool[0]):
         return pool
