@@ -89,7 +89,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", help="a number of links, or 'starts'")
     parser.add_argument("--groups", type=int, default=50)
-    parser.add_argument("--sweeps", type=int, default=16)
+    parser.add_argument("--sweeps", type=int, default=8)
     arguments = parser.parse_args()
     dist.init_process_group("gloo")
     starts() if arguments.job == "starts" else planted(int(arguments.job), arguments.groups, arguments.sweeps)

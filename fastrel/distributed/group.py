@@ -75,7 +75,8 @@ class GroupRanks(Ranks):
     def require_memory(self, n_bytes: float, job: str, advice: str) -> None:
         host = socket.gethostname()
         needs = [need for other, need in self.gather((host, n_bytes)) if other == host]
-        require_memory(sum(needs), f"{job}, on the {len(needs)} rank(s) of {host},", advice)
+        job = f"{job}, on one of the {len(needs)} rank(s) of {host},"
+        require_memory(n_bytes, job, advice, beside=sum(needs) - n_bytes)
         self.gather(None)  # None allocates until all have looked.
 
     def _swap(self, values: list[Any]) -> list[Any]:

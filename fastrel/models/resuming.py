@@ -52,7 +52,7 @@ class Resumable(GroupModel):
 
 def describe_graph(graph: Graph) -> str:
     """Its size, and a digest of all that a fit could depend on. Ids only name the results."""
-    features = graph.features
+    features: Any = graph.features
     tables = [features.data, features.indices, features.indptr] if sp.issparse(features) else [features]
     found = digest(np.array(graph.directed), graph.links, graph.weights, graph.sides, *tables)
     return f"{graph.n_nodes:,} nodes and {graph.n_edges:,} links ({found})"

@@ -1,5 +1,6 @@
 """Fits in which every rank has the whole graph."""
 
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -8,6 +9,7 @@ from sklearn.base import clone
 
 from fastrel import MMDCB, MMSB, SBM, Graph
 from fastrel.distributed import fit, fit_sharded
+from fastrel.distributed.group import GroupRanks
 from tests.distributed.on_ranks import GRAPH, assert_same_model
 from tests.interruptions import fit_in_pieces
 
@@ -57,10 +59,13 @@ def check_one_ranks_error_is_raised_on_all(group, folder):
 
 
 def check_the_ranks_of_a_host_share_its_memory(group, folder):
-    for call, job in (fit, "this MMDCB fit"), (fit_sharded, "sharding this graph"):
-        with patch("fastrel._memory._rooms", lambda: {"": 1000}), pytest.raises(ValueError) as refusal:
-            call(MMDCB(4), GRAPH, group=group)
-        refusal.match(rf"{job}, on the 3 rank\(s\) of .* needs about")
+    with patch("psutil.virtual_memory", lambda: SimpleNamespace(available=1000)):
+        GroupRanks(group).require_memory(300, "a job", "wait")
+        with pytest.raises(ValueError, match="needs about 400 bytes of memory, but only 200 bytes"):
+            GroupRanks(group).require_memory(400, "a job", "wait")
+        for call, job in (fit, "this MMDCB fit"), (fit_sharded, "sharding this graph"):
+            with pytest.raises(ValueError, match=rf"{job}, on one of the 3 rank\(s\) of .* needs about"):
+                call(MMDCB(4), GRAPH, group=group)
 
 
 ON_TWO = [check_pooled_chains_equal_those_of_one_process]

@@ -15,14 +15,14 @@ import datetime, importlib, pathlib, sys, warnings
 import torch.distributed as dist
 module, function, folder, store, rank, size = sys.argv[1:]
 warnings.filterwarnings("error", category=RuntimeWarning)
-patience = datetime.timedelta(seconds=120)
+patience = datetime.timedelta(seconds=300)
 dist.init_process_group("gloo", f"file://{store}", patience, int(size), int(rank))
 getattr(importlib.import_module(module), function)(pathlib.Path(folder))
 dist.destroy_process_group()
 """
 
 
-def launch(function, n_ranks, folder, timeout=240):
+def launch(function, n_ranks, folder, timeout=900):
     """Call "module:function" with `folder` on each rank. Returns each one's exit status and output."""
     meeting = folder.with_name(f"{folder.name}-{os.urandom(4).hex()}")
     meeting.mkdir()

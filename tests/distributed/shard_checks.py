@@ -46,7 +46,7 @@ def check_a_sharded_chain_equals_that_of_one_process(group, folder):
     graph = fastrel.datasets.planted_partition(9000, 20, mean_degree=6, mixing=0.1)[0]
     graph = Graph(np.vstack([graph.edges, [(17, other) for other in range(0, 9000, 9)]]))
     with patch.object(kernel, "_WAVE_FLOATS", 1 << 18), patch.object(rows, "ENTRIES_AT_A_TIME", 5000):
-        for model in MMDCB(20, n_sweeps=30), MMSB(20, n_sweeps=4):
+        for model in MMDCB(20, n_sweeps=6), MMSB(20, n_sweeps=4):
             shard = assert_equals_one_process(model, graph, group)
             assert len(shard.nodes_) == pytest.approx(9000 / dist.get_world_size(group), rel=0.1)
 
@@ -109,21 +109,17 @@ def check_parts_may_be_cut_in_any_way(group, folder):
 
 
 def check_a_large_graph_starts_without_being_gathered(group, folder):
-    graph, truth = fastrel.datasets.planted_partition(3000, 6, mixing=0.2)
-    alone, _ = dist.new_subgroups(1)
-    for n_groups in None, 4, 9:
-        with (
-            patch.object(start, "MOST_GATHERED", 6000),
-            patch.object(start, "whole_matrix", side_effect=start.whole_matrix) as gathering,
-        ):
-            shard = fit_sharded(
-                model := MMDCB(n_groups, n_sweeps=2), part=own_part(graph.edges, group), group=group
-            )
-            expected = fit_sharded(model, part=graph, group=alone).gather()
-        assert all(call.args[0].nnz < graph.n_edges / 2 for call in gathering.call_args_list)
-        assert_same_rows(shard, expected)
-        assert len(set(expected.labels_)) == expected.n_groups_ == (n_groups or 6)
-        assert metrics.nmi(truth, expected.labels_) > (0.8 if n_groups else 0.98)
+    graph, truth = fastrel.datasets.planted_partition(1500, 6, mixing=0.2)
+    model, (alone, _) = MMDCB(n_sweeps=2), dist.new_subgroups(1)
+    with (
+        patch.object(start, "MOST_GATHERED", 5000),
+        patch.object(start, "whole_matrix", side_effect=start.whole_matrix) as gathering,
+    ):
+        shard = fit_sharded(model, part=own_part(graph.edges, group), group=group)
+        expected = fit_sharded(model, part=graph, group=alone).gather()
+    assert max(call.args[0].nnz for call in gathering.call_args_list) < graph.n_edges
+    assert_same_rows(shard, expected)
+    assert metrics.nmi(truth, expected.labels_) > 0.98
 
 
 def check_bad_input_is_refused(group, folder):

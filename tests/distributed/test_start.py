@@ -29,6 +29,15 @@ def test_groups_far_larger_than_the_clusters_are_found(n_groups, mixing, most, m
     assert metrics.nmi(truth, model.labels_) > 0.95
 
 
+@pytest.mark.parametrize("n_groups", [4, 9])
+def test_a_given_number_of_groups_is_obeyed(n_groups, monkeypatch):
+    monkeypatch.setattr(start, "MOST_GATHERED", 5000)
+    graph, truth = datasets.planted_partition(1500, 6, mixing=0.2)
+    model = fit_sharded(MMDCB(n_groups, n_sweeps=1), part=graph).gather()
+    assert len(set(model.labels_)) == n_groups
+    assert metrics.nmi(truth, model.labels_) > 0.8
+
+
 @pytest.mark.parametrize("name", ["star", "clique", "many components", "bipartite", "noise"])
 def test_graphs_that_will_not_shrink(name, monkeypatch):
     monkeypatch.setattr(start, "MOST_GATHERED", 0)
