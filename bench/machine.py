@@ -34,10 +34,9 @@ def bandwidth(device, threads):
     return 2 * source.nbytes / fastest(lambda: target.copy_(source), device)
 
 
-@cache
 def fma_peak(threads):
-    """Operations in a second, by the widest FMA instructions on registers alone."""
-    n_steps = 10**7
+    """Operations in a second, by the widest FMA instructions on registers alone. Not cached: clocks drift."""
+    n_steps = 4 * 10**6
     seconds = fastest(lambda: map_threads(_spin, [n_steps] * threads), "cpu")
     return 2 * LANES * N_CHAINS * n_steps * threads / seconds
 
