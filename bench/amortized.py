@@ -20,6 +20,7 @@ from fastrel.metrics import accuracy, auc, davies_bouldin, nmi
 
 FIRST_SEED = 1000  # the design was checked on lower seeds
 SCENARIOS = {"s1": (200, 4), "s2": (400, 6)}
+STARTS = {"pretrained": {}, "random": {"warm_start": False}}
 
 
 def restaurants(scenario, seeds):
@@ -53,7 +54,7 @@ def scenario_scores(model, graphs, truths):
 def paper(n_seeds, n_graphs=20):
     """Table 1. Each seed has its own 200 training graphs, all of scenario s1, and its own test graphs."""
     header("scenario", "start", "DBI", "ACC", "NMI", "AUC", "seconds a graph", "seconds of training")
-    for start, options in (("pretrained", {}), ("random", {"warm_start": False})):
+    for start, options in STARTS.items():
         scores = {scenario: [] for scenario in SCENARIOS}
         for seed in range(FIRST_SEED, FIRST_SEED + n_seeds):
             seeds = count(1000 * seed)

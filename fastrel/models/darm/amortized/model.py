@@ -28,6 +28,10 @@ from fastrel.models.resuming import describe_graph, digest
 
 PRETRAINED = Path(__file__).with_name("pretrained.fastrel")
 _COLD_RATE, _WARM_RATE = 0.006, 0.0015
+_MAX_GROUPS = 2048
+# A smaller group is taken for nodes that lie between others, unless it has this many links to tell it by,
+# or the graphs that were learned from usually had groups so small.
+_MIN_SIZE, _TELLING_LINKS = 4, 50
 
 
 class AmortizedDaRM(DaRM):
@@ -51,14 +55,14 @@ class AmortizedDaRM(DaRM):
     """
 
     _network: AmortizedNetwork
-    _stored = dict.fromkeys(saving.fields_of(DaRM)) | dict(
-        _network=NETWORK,
-        _trusted=stored.OrNone(stored.Record(TrustedRange)),
-        _smallest_group=int,
-        loss_=stored.Floats("*"),
-        reads_features_=bool,
-        reads_weights_=bool,
-    )
+    _stored = dict.fromkeys(saving.fields_of(DaRM)) | {
+        "_network": NETWORK,
+        "_trusted": stored.OrNone(stored.Record(TrustedRange)),
+        "_min_size": int,
+        "loss_": stored.Floats("*"),
+        "reads_features_": bool,
+        "reads_weights_": bool,
+    }
 
     def __init__(
         self,
@@ -116,7 +120,8 @@ class AmortizedDaRM(DaRM):
         with _backends.limit_threads(self.n_threads), own_torch_modes(device.type):
             self._network, self.loss_ = self._learn(examples, device)
         self._trusted = None
-        self._smallest_group = min(int(np.bincount(labels).min()) for _, labels in examples)
+        usual_smallest = np.median([np.bincount(labels).min() for _, labels in examples])
+        self._min_size = min(int(usual_smallest), _MIN_SIZE)
         self.reads_features_ = any(graph.features is not None for graph in graphs)
         self.reads_weights_ = any(graph.weights is not None for graph in graphs)
         return self
@@ -181,9 +186,8 @@ class AmortizedDaRM(DaRM):
         embeddings, noise_logit = network.encode(graph, rng)
         if self.n_groups is None and noise_logit > 0:
             return np.zeros(graph.n_nodes, np.intp)
-        limits = GroupLimits(
-            self.n_groups or graph.n_nodes, self._smallest_group // 3, self.n_groups is not None
-        )
+        min_size = min(self._min_size, round(_TELLING_LINKS * graph.n_nodes / max(2 * graph.n_edges, 1)))
+        limits = GroupLimits(self.n_groups or _MAX_GROUPS, min_size, self.n_groups is not None)
         labels = pd.factorize(Decoder(network, embeddings, self.n_pioneers, rng).likeliest(limits).labels)[0]
         return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from fastrel.graph import Graph
 from fastrel.io.stored import Weights
@@ -20,6 +21,11 @@ class AmortizedNetwork(Network):
     def __init__(self, n_layers: int, generator: torch.Generator) -> None:
         super().__init__(WIDTH, 0, 0, generator)
         self.encoder = CodeEncoder(n_layers, generator)
+        del self.prototype_shift
+
+    def prototypes(self, anchors: Tensor) -> Tensor:
+        """The anchors themselves: codes have no fixed axes along which a shift could be learned."""
+        return normalize(anchors, dim=-1)
 
     def encode(self, graph: Graph, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """The embeddings, and the log odds that their groups are chance."""
