@@ -65,7 +65,7 @@ def planted(n_nodes, n_groups, degrees):
         return graph.adjacency(), labels
     # As many links, as often inside a group, with degrees that follow a power law of exponent 2.5.
     rng = np.random.default_rng(0)
-    first, second = (rng.random((2, round(1.2 * graph.n_edges))) ** 3 * (n_nodes - n_groups)).astype(int)
+    first, second = (rng.random((2, 2 * graph.n_edges)) ** 3 * (n_nodes - n_groups)).astype(int)
     second += (first % n_groups - second % n_groups) * (rng.random(len(first)) > 0.2)
     links = fastrel.Graph(np.column_stack([first, second]), nodes=np.arange(n_nodes)).links
     order = rng.permutation(n_nodes)

@@ -46,13 +46,13 @@ def leiden(graph, n_groups, objective, resolution):
         resolution *= (n_groups / len(groups)) ** 1.5
 
 
-def dblp(n_groups=10_000):
+def dblp():
     graph, _ = load_graph("com-dblp")
     with np.load(DATA_DIR / "com-dblp.npz") as arrays:
         nodes, numbers = arrays["cover"].T
     known = sp.csr_array((np.ones(len(nodes)), (numbers, nodes)), (numbers.max() + 1, graph.n_nodes))
     started = time.process_time()
-    model = MMDCB(n_groups, n_threads=1, device="cpu").fit(graph)
+    model = MMDCB(10_000, n_threads=1, device="cpu").fit(graph)
     seconds, communities = time.process_time() - started, [one for one in model.communities() if one]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"K={model.n_groups_:,}, {len(model.trace_)} sweeps, {seconds:.0f} s, {peak:.2f} GiB in all")
@@ -61,11 +61,7 @@ def dblp(n_groups=10_000):
     for objective, resolution in ("modularity", 500), ("CPM", 0.004):
         found[f"Leiden, {objective}"] = leiden(graph, len(communities), objective, resolution)
     show({name: {"sets": len(sets), "F1": known_f1(known, sets)} for name, sets in found.items()})
-    return model
-
-
-def dblp_any():
-    return dblp(None)
+    print(f"with n_groups=None, K={MMDCB(n_sweeps=4, n_threads=1).fit(graph).n_groups_:,}")
 
 
 def moved_share(first, second):
@@ -105,7 +101,7 @@ def cost():
     show(rows)
 
 
-PARTS = {part.__name__: part for part in (dblp, dblp_any, cost)}
+PARTS = {part.__name__: part for part in (dblp, cost)}
 
 if __name__ == "__main__":
     MMDCB(3).fit(fastrel.datasets.mixed_membership()[0])  # loads the compiled code before anything is timed
