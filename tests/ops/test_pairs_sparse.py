@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse as sp
+import torch
 
 import fastrel
 from fastrel._backends import limit_threads
 from fastrel.ops.pairs import Blockmodel, Estimator, State
+from fastrel.ops.pairs_rows import leading_groups, to_slots
 from fastrel.sampling.methods import EVERY_PAIR
 from tests.pair_oracles import as_dense, exact_gradient, kernel_for, sparse_problem
 
@@ -91,6 +93,13 @@ def test_a_full_row_of_sums_keeps_the_largest_and_loses_no_share(backend):
     np.testing.assert_allclose(sums.sum(axis=1), 1, rtol=1e-5)
     np.testing.assert_allclose(sums[[0]].toarray()[0, :-1], hub, atol=0.005)
     assert sums[[69]].toarray()[0, -1] == pytest.approx(1)  # without links, all is the rest
+
+
+def test_the_leading_community_is_found_in_arrays_and_in_tensors():
+    memberships = sparse_problem("assortative", 50, 100)[2].memberships
+    rows = to_slots(memberships, 32)
+    for xp in (np, torch):
+        assert leading_groups(xp.asarray(rows), xp).tolist() == memberships.argmax(axis=1).tolist()
 
 
 def test_what_sparse_rows_cannot_do_is_refused():

@@ -37,11 +37,11 @@ def test_control_variate_makes_a_sparse_graphs_rates_nearly_exact(device):
 
 
 def test_cirs_running_mean_is_that_of_its_samples(device):
-    # Pairs of nodes, each with one link. The ratio of their expected φ would be a tenth too flat.
+    # Pairs of nodes, in two of the communities. The ratio of their expected φ would be a tenth too flat.
     n_nodes, n_groups = 4000, 8
     nodes = np.arange(n_nodes)
     adjacency = sp.csr_array((np.ones(n_nodes), nodes ^ 1, np.arange(n_nodes + 1)))
-    memberships = np.eye(n_groups)[nodes // 2 % n_groups]
+    memberships = np.eye(n_groups)[nodes // 2 % 2]
     state = State(memberships, np.zeros(n_nodes), np.full((1, n_groups), -6.0), np.zeros(2))
     model = Blockmodel("assortative", n_groups, 0.025, 1.0, background=1e-7)
     kernel = kernel_for(model, adjacency, state, device=device)

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from functools import partial
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from bench.graphs import load_graph
 from bench.mixed import circle_scores, held_out_scores
 from fastrel import MMDCB, MMSB, Graph, datasets, metrics
 from fastrel._backends.dispatch import Backend
+from fastrel.models.mixed.start import default_model
 
 MODELS = {"mmdcb": MMDCB, "a-mmsb": MMSB, "mmsb": partial(MMSB, assortative=False)}
 each_model = pytest.mark.parametrize("build", MODELS.values(), ids=MODELS)
@@ -227,6 +229,15 @@ def test_a_full_gpu_is_refused_before_it_is_used(small, monkeypatch):
         monkeypatch.setattr(f"torch.cuda.{name}", lambda _, answer=answer: answer)
     with pytest.raises(ValueError, match=r"only 1\.5 kB is available; use device='cpu'"):
         MMDCB(3).fit(small)
+
+
+@pytest.mark.parametrize(("n_nodes", "expected"), [(1000, "cpu"), (1_000_000, "auto")])
+def test_only_a_long_chain_goes_to_a_gpu(n_nodes, expected, monkeypatch):
+    monkeypatch.setattr(
+        "fastrel._backends.dispatch.backend_for", lambda device: Backend("cpp" if device == "cpu" else "cuda")
+    )
+    extent = SimpleNamespace(shape=(n_nodes, n_nodes), nnz=10 * n_nodes)
+    assert MMDCB()._device_for(extent, default_model("degree-corrected", 50, extent)) == expected
 
 
 def test_a_fit_on_the_cpu_does_not_load_torch():
