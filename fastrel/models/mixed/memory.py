@@ -1,6 +1,8 @@
 """What a fit takes of main memory, beyond the graph. `bench/memory.py` checks it."""
 
+from fastrel._memory import SMALL
 from fastrel.graph import Graph
+from fastrel.graph.counting import parts_of
 from fastrel.graph.values import DENSE_CELLS
 from fastrel.models.sbm import memory as partition
 from fastrel.ops.pairs import Blockmodel
@@ -16,10 +18,11 @@ def fit_bytes(graph: Graph, model: Blockmodel, method: Method, n_means: int, has
         result = 4 * mean + 8 * n_cells * (n_cells <= DENSE_CELLS)
     else:
         rows, mean, result = 64.0 * -(-n_groups // 16) * n_nodes, 4 * n_cells, 8 * n_cells
+        result += 12.0 * n_groups * min(parts_of(n_nodes)[0].stop, n_nodes)  # the part being converted
     mean += 16.0 * n_groups**2 * is_full
     start = 10 * n_links + partition.fit_bytes(graph, None, None, assortative=not is_full)
     chain = (method.n_arrays + 2 * has_checkpoint) * rows + 10 * n_links + 200 * n_nodes
     chain += (n_means - 1 + bool(model.n_slots)) * mean + 48.0 * n_groups**2 * is_full
     summary = (3 * n_means - 1) * mean + result + 200 * n_nodes
     summary += 12.0 * n_groups**2 * (n_means > 1 and not model.n_slots)  # the overlaps to align by
-    return max(start + (n_means - 1) * mean, chain, summary)
+    return max(start + (n_means - 1) * mean, chain, summary) + 2 * SMALL

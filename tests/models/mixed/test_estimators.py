@@ -211,7 +211,7 @@ def test_odd_graphs(shape, name, sampler):
         (MMDCB(sampler="mala", batch_size=10), ValueError, "batch_size must be None"),
         (MMDCB(sampler="mala"), ValueError, "at most 2,000 nodes"),
         (MMSB(1_000_000, assortative=False), ValueError, "of memory.*lower n_groups.*have sparse rows"),
-        (MMDCB(np.int32(1_000_000), sampler="sgld"), ValueError, r"about 16\.0 TB of memory"),
+        (MMDCB(np.int32(1_000_000), sampler="sgld"), ValueError, r"about 19\.1 TB of memory"),
     ],
 )
 def test_bad_options_are_named(model, error, message):
