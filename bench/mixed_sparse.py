@@ -79,8 +79,9 @@ def cost():
         ("GrQc", MMDCB, 1000),
         ("HepTh", MMDCB, 200),
         ("HepPh", MMDCB, 200),
+        ("email-eu-core", MMDCB, 150),
     ]:
-        graph = load_graph(GRAPHS[name])[0]
+        graph = load_graph(GRAPHS.get(name, name))[0]
         adjacency = fastrel.split_links(graph).train.adjacency()
         labels, memberships = build()._partition(adjacency, n_groups, 0), []
         for kind, most_dense, seed in (
