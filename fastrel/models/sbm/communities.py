@@ -51,7 +51,8 @@ def _carved(problem: Problem, labels: np.ndarray, n_groups: int) -> np.ndarray:
     tightness = blocks.loops / blocks.sizes * blocks.loops / np.maximum(blocks.volumes, 1)
     tightness[2 * blocks.sizes >= sizes[per_group(labels, clusters)]] = 0  # it would stand for its group
     places, n_taken, carved = np.argsort(np.argsort(-tightness, kind="stable")), 0, labels
-    while (n_lacking := n_groups - int(carved.max()) - 1) and n_taken < np.count_nonzero(tightness):
-        n_taken = min(n_taken + n_lacking, np.count_nonzero(tightness))  # a group may have been used up
+    n_clusters = int(np.count_nonzero(tightness))
+    while (n_lacking := n_groups - int(carved.max()) - 1) and n_taken < n_clusters:
+        n_taken = min(n_taken + n_lacking, n_clusters)  # a group may have been used up
         carved = ranks(np.where(places[clusters] < n_taken, len(sizes) + clusters, labels))
     return carved
