@@ -63,7 +63,7 @@ def _reading_bytes(table: Table, ends: tuple[int, int], weighted: bool) -> float
     """But for the names of the nodes, whose number shows only later."""
     ids = [cell for end in ends for cell in sampled(table, end)] or [""]
     if all(map(str.isdecimal, ids)):
-        per_id = 12 if max(map(len, ids)) <= 9 else 18
+        per_id: float = 12 if max(map(len, ids)) <= 9 else 15
     else:
         per_id = 10 + 2 * len("".join(ids).encode(errors="replace")) / len(ids)
     return (
