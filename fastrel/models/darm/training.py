@@ -45,11 +45,9 @@ def negative_bound(
 
     # Attention is a plain sum over keys, so one pass over the runs serves all S groups.
     sums = network.attend(nodes, nodes, batch.bounds)
-    is_before = batch.bounds[1:] <= starts  # S × runs
-    shares = is_before / starts.clamp(min=1), ~is_before / (len(nodes) - starts)
-    finished, left = (
-        (share.to(sums.dtype) @ sums.flatten(1)).unflatten(1, sums.shape[1:]) for share in shares
-    )
+    is_before = (batch.bounds[1:] <= starts).to(sums.dtype)  # S × runs
+    shares = is_before / starts.clamp(min=1), (1 - is_before) / (len(nodes) - starts)
+    finished, left = ((share @ sums.flatten(1)).unflatten(1, sums.shape[1:]) for share in shares)
     in_context = network.in_context(nodes, finished, left)
 
     # The posterior over pioneers is the prior within the group, so a draw's KL is −log prior(group).
@@ -60,7 +58,7 @@ def negative_bound(
 
     prior_mean, prior_log = network.prior(pioneers @ in_context)
     members_mean = is_member.to(nodes.dtype) @ nodes / (stops - starts)
-    through = ((batch.bounds[1:] <= stops) / stops).to(sums.dtype)
+    through = (batch.bounds[1:] <= stops).to(sums.dtype) / stops
     read = (pioneers.mean(1) @ sums * through.T[..., None]).sum(0)
     mean, log_deviation = network.posterior(members_mean, read)
     log_ratio = log_deviation - prior_log

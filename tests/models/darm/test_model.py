@@ -298,3 +298,10 @@ def test_cora():
 def test_real_graphs_without_features(name, least):
     graph, truth = load_graph(name)
     assert nmi(truth, train_darm(graph, n_steps=10).labels_) >= least
+
+
+def test_two_sides_that_avoid_each_other_are_the_groups():
+    graph, truth = planted_partition(600, 2, mean_degree=6, mixing=0.97, n_features=16, feature_signal=2)
+    model = train_darm(graph, n_steps=10)
+    assert (model.source_, model.n_groups_) == ("both", 2)
+    assert accuracy(truth, model.labels_) > 0.97

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.stats import entropy
+from scipy.stats import entropy, gmean
 
 from fastrel.graph import Graph
 from fastrel.graph.counting import count_blocks
@@ -150,8 +150,10 @@ def _from_both(clues: Clues, n_groups: int, rng: np.random.Generator) -> list[np
     if n_groups <= _FEW_GROUPS:
         start = max(pool, key=lambda labels: _foretold(ends, labels))
         pool += [cluster(points, n_groups, rng, start) for points in views()]
-    points = level_rows(embeddings[-1][:, : widths[-2]])
-    pool.sort(key=lambda labels: -_explained(points, labels) * _foretold(ends, labels))
+    judges = [level_rows(embedding[:, : widths[-2]]) for embedding in embeddings]
+    pool.sort(
+        key=lambda labels: -gmean([_explained(points, labels) for points in judges]) * _foretold(ends, labels)
+    )
     if clues.spreads("both", pool[0]):
         return pool
     signal = clues.signal("both", n_groups)

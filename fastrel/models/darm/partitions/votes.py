@@ -19,18 +19,26 @@ def votes(clues: Clues, labels: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
     Both read what the clustering did not: every component, and every word. They err in different places.
     """
-    sizes = np.bincount(labels)
     voters = [group_scores(level_rows(clues.linked), labels)]
     if clues.counts is not None:
         voters.append(_word_scores(clues.counts, labels))
+    ballots, errors = zip(*(_ballots(scores, labels, codes) for scores in voters), strict=True)
+    weights = (np.array(errors, np.float32) + 1e-6) ** -2  # as one weighs measurements by their variances
+    return np.average(ballots, axis=0, weights=weights)
+
+
+def _ballots(chunks: Iterator[np.ndarray], labels: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, float]:
+    """One voter's mixed codes, and the share of its chances that go against `labels`."""
+    sizes = np.bincount(labels)
     mixed, wrong = np.empty((len(labels), codes.shape[1]), np.float32), np.zeros(len(sizes))
-    for rows, *scores in zip(row_chunks(len(labels), len(sizes)), *voters, strict=True):
-        chances = np.mean([softmax(run + np.log(sizes), axis=1) for run in scores], axis=0)
+    for rows, scores in zip(row_chunks(len(labels), len(sizes)), chunks, strict=True):
+        chances = softmax(scores + np.log(sizes), axis=1)
         mixed[rows] = chances @ codes
         chances[np.arange(len(chances)), labels[rows]] = 0
         wrong += chances.sum(axis=0)
     # Where features say little, every node votes for the largest group, which would swallow the others.
-    return mixed - (wrong / np.maximum(len(labels) - sizes, 1) @ codes).astype(np.float32)
+    mixed -= wrong / np.maximum(len(labels) - sizes, 1) @ codes
+    return mixed, float(wrong.sum()) / len(labels)
 
 
 def _word_scores(counts: sp.csr_array, labels: np.ndarray) -> Iterator[np.ndarray]:
