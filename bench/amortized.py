@@ -20,7 +20,6 @@ from fastrel.metrics import accuracy, auc, davies_bouldin, nmi
 
 FIRST_SEED = 1000  # the design was checked on lower seeds
 SCENARIOS = {"s1": (200, 4), "s2": (400, 6)}
-STARTS = {"pretrained": {}, "random": {"warm_start": False}}
 
 
 def restaurants(scenario, seeds):
@@ -51,25 +50,20 @@ def scenario_scores(model, graphs, truths):
     ]
 
 
-def paper(n_seeds, n_graphs=20):
+def paper(n_seeds, n_graphs=30):
     """Table 1. Each seed has its own 200 training graphs, all of scenario s1, and its own test graphs."""
-    header("scenario", "start", "DBI", "ACC", "NMI", "AUC", "seconds a graph", "seconds of training")
-    for start, options in STARTS.items():
-        scores = {scenario: [] for scenario in SCENARIOS}
-        for seed in range(FIRST_SEED, FIRST_SEED + n_seeds):
-            seeds = count(1000 * seed)
-            graphs, truths = restaurants("s1", islice(seeds, 200))
-            model, seconds = timed(
-                partial(fastrel.train_darm, partitions=truths, random_state=seed, **options), graphs
-            )
-            for scenario, rows in scores.items():
-                rows.append(
-                    [*scenario_scores(model, *restaurants(scenario, islice(seeds, n_graphs))), seconds]
-                )
+    header("scenario", "DBI", "ACC", "NMI", "AUC", "seconds a graph", "seconds of training")
+    scores = {scenario: [] for scenario in SCENARIOS}
+    for seed in range(FIRST_SEED, FIRST_SEED + n_seeds):
+        seeds = count(1000 * seed)
+        graphs, truths = restaurants("s1", islice(seeds, 200))
+        model, seconds = timed(partial(fastrel.train_darm, partitions=truths, random_state=seed), graphs)
         for scenario, rows in scores.items():
-            means, spreads = np.mean(rows, axis=0), np.std(rows, axis=0)
-            cells = (f"{mean:.3f} ± {spread:.3f}" for mean, spread in zip(means[:4], spreads, strict=False))
-            row(scenario, start, *cells, f"{means[4]:.3f}", f"{means[5]:.0f}")
+            rows.append([*scenario_scores(model, *restaurants(scenario, islice(seeds, n_graphs))), seconds])
+    for scenario, rows in scores.items():
+        means, spreads = np.mean(rows, axis=0), np.std(rows, axis=0)
+        cells = (f"{mean:.3f} ± {spread:.3f}" for mean, spread in zip(means[:4], spreads, strict=False))
+        row(scenario, *cells, f"{means[4]:.3f}", f"{means[5]:.0f}")
 
 
 def with_groups(graph, groups):

@@ -37,6 +37,22 @@ def draw_example(rng: np.random.Generator) -> tuple[Graph, np.ndarray]:
     return graph, labels
 
 
+def draw_close_groups(rng: np.random.Generator) -> tuple[Graph, np.ndarray]:
+    """A dense graph in which two sizeable groups link so alike that they can only just be told apart."""
+    n_nodes, n_groups = int(rng.integers(80, 220)), int(rng.integers(2, 7))
+    evenness = rng.choice([0.4, 1, 4])
+    while True:
+        sizes = 1 + rng.multinomial(n_nodes - n_groups, rng.dirichlet(np.full(n_groups, evenness)))
+        chances = np.triu(rng.beta(1, 5, (n_groups, n_groups)), 1)
+        chances += chances.T + np.diag(rng.beta(6, 3, n_groups))
+        variances = chances * (1 - chances)
+        gaps = np.sqrt(2 * (chances[:, None] - chances) ** 2 / (variances[:, None] + variances) @ sizes)
+        if 2.5 < gaps[np.triu(np.minimum.outer(sizes, sizes) >= 8, 1)].min(initial=np.inf) < 5:
+            labels = rng.permutation(np.repeat(np.arange(n_groups), sizes))
+            is_link = np.triu(rng.random((n_nodes, n_nodes)) < chances[labels][:, labels], 1)
+            return Graph(np.argwhere(is_link), nodes=np.arange(n_nodes)), labels
+
+
 def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 

@@ -27,8 +27,10 @@ from fastrel.models.darm.model import DaRM, own_torch_modes
 from fastrel.models.resuming import describe_graph, digest
 
 PRETRAINED = Path(__file__).with_name("pretrained.fastrel")
-_COLD_RATE, _WARM_RATE = 0.006, 0.0015
+_COLD_RATE, _WARM_RATE = 0.006, 0.002
 _MAX_GROUPS = 2048
+_SURE_ODDS = 4.0  # nats
+_POOR_LOSS = 0.6  # an NMI of about 0.6
 # A smaller group is taken for nodes that lie between others, unless it has this many links to tell it by,
 # or the graphs that were learned from usually had groups so small.
 _MIN_SIZE, _TELLING_LINKS = 4, 50
@@ -119,6 +121,8 @@ class AmortizedDaRM(DaRM):
         self._require_memory(n_bytes, "learn from smaller graphs", _room_on(device))
         with _backends.limit_threads(self.n_threads), own_torch_modes(device.type):
             self._network, self.loss_ = self._learn(examples, device)
+        if self.loss_[-max(self.n_steps // 10, 5) :].mean() > _POOR_LOSS:
+            self._notify("DaRM has not learned to find these groups: see loss_, and try more n_steps")
         self._trusted = None
         usual_smallest = np.median([np.bincount(labels).min() for _, labels in examples])
         self._min_size = min(int(usual_smallest), _MIN_SIZE)
@@ -134,7 +138,7 @@ class AmortizedDaRM(DaRM):
 
     def partition(self, graph: Any) -> Any:
         """Labels in `graph.nodes` order, numbered by falling size. A list of graphs gives a list."""
-        return self._for_each(graph, self._labels)
+        return self._for_each(graph, self._told_labels)
 
     def embed(self, graph: Any) -> Any:
         """The N×48 codes that `partition` reads the groups from. A list of graphs gives a list."""
@@ -182,11 +186,19 @@ class AmortizedDaRM(DaRM):
             results = [read(network, graph, np.random.default_rng(seed)) for graph in in_turn]
         return results if is_list else results[0]
 
+    def _told_labels(self, network: AmortizedNetwork, graph: Graph, rng: np.random.Generator) -> np.ndarray:
+        labels = self._labels(network, graph, rng)
+        if graph.weights is not None and self.n_groups is None and not labels.any():
+            self._notify("the links show no groups; train_darm(graph) also finds groups in the weights alone")
+        return labels
+
     def _labels(self, network: AmortizedNetwork, graph: Graph, rng: np.random.Generator) -> np.ndarray:
         embeddings, noise_logit = network.encode(graph, rng)
-        if self.n_groups is None and noise_logit > 0:
+        mean_degree = max(2 * graph.n_edges, 1) / graph.n_nodes
+        # Chance makes clearer groups among fewer links, so there the verdict must be sure.
+        if self.n_groups is None and noise_logit > -min(_SURE_ODDS, 2 * _TELLING_LINKS / mean_degree):
             return np.zeros(graph.n_nodes, np.intp)
-        min_size = min(self._min_size, round(_TELLING_LINKS * graph.n_nodes / max(2 * graph.n_edges, 1)))
+        min_size = min(self._min_size, round(_TELLING_LINKS / mean_degree))
         limits = GroupLimits(self.n_groups or _MAX_GROUPS, min_size, self.n_groups is not None)
         labels = pd.factorize(Decoder(network, embeddings, self.n_pioneers, rng).likeliest(limits).labels)[0]
         return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
@@ -203,7 +215,7 @@ class AmortizedDaRM(DaRM):
             self._notify(
                 "this DaRM reads no features, so it leaves them out; train_darm(graph) would use them"
             )
-            graph = graph._replace(features=None, feature_names=None)
+            graph = Graph.from_positions(graph.nodes, *graph.links.T, weights=graph.weights)
         return graph
 
     def _undirected(self, graph: Graph) -> Graph:
