@@ -58,9 +58,8 @@ class Backend:
             import torch
 
             device = next(x.device.index for x in arguments.values() if isinstance(x, torch.Tensor))
-            # As torch's compiled kernels do: the public calls take longer than a launch.
-            with torch.cuda._DeviceGuard(device):
-                stream = torch._C._cuda_getCurrentRawStream(device)
+            with torch.cuda.device(device):
+                stream = torch.cuda.current_stream().cuda_stream
                 getattr(self.extension, kernel)(n_threads=1, device=device, stream=stream, **arguments)
 
 
