@@ -12,7 +12,7 @@ def pass_bytes(graph: Graph) -> float:
 
 def training_bytes(graph: Graph, n_layers: int) -> float:
     """Each step of each round is kept for the backward pass."""
-    of_round = n_layers * (400 * graph.n_edges + 7000 * graph.n_nodes)
+    of_round = n_layers * (500 * graph.n_edges + 7000 * graph.n_nodes)
     of_round += graph.n_nodes * (7000 + 8 * count_keys(graph))
     return pass_bytes(graph) + count_rounds(graph) * of_round
 
