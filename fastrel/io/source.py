@@ -77,7 +77,7 @@ class Source:
             )
 
     def require_memory(self, n_bytes: float) -> None:
-        require_memory(n_bytes, "reading it", "read a part of it, or an .npy list of integer ids")
+        require_memory(n_bytes, "reading it", "split the file, or use a larger machine")
 
     def allow_nodes(self, n_nodes: int) -> None:
         """Refuse a header that declares more nodes than the limit or the memory allows."""
