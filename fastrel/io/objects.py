@@ -59,6 +59,17 @@ def as_graph(x: Any) -> Graph:
     return Graph(x)
 
 
+def is_graph_list(x: Any) -> bool:
+    """Whether `x` lists several graphs. A list of pairs is one graph's links."""
+    return isinstance(x, list | tuple) and not any(map(_is_link, x[:1]))
+
+
+def _is_link(item: Any) -> bool:
+    if isinstance(item, np.ndarray):
+        return item.ndim == 1
+    return isinstance(item, list | tuple) and (len(item) == 2 or not any(map(np.iterable, item[-1:])))
+
+
 def is_from(x: Any, module: str, kind: str = "Graph") -> bool:
     """Whether `x` is of this class of a library, without loading the library."""
     return isinstance(x, getattr(sys.modules.get(module), kind, ()))

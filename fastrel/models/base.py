@@ -213,7 +213,7 @@ class GroupModel(Model):
 
     def communities(self) -> list[set]:
         """The ids in each group, as NetworkX takes them."""
-        check_is_fitted(self, "labels_")
+        self._require_groups()
         members = sp.csc_array(self._members())
         return [set(ids.tolist()) for ids in np.split(self.nodes_[members.indices], members.indptr[1:-1])]
 
@@ -247,8 +247,11 @@ class GroupModel(Model):
         else:
             results.write_table(self.to_frame(), path)
 
-    def _node_columns(self) -> dict[str, np.ndarray]:
+    def _require_groups(self) -> None:
         check_is_fitted(self, "labels_")
+
+    def _node_columns(self) -> dict[str, np.ndarray]:
+        self._require_groups()
         return {"group": self.labels_, "confidence": summary.confidences(self)}
 
     def _headline(self) -> str:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import hsv_to_rgb, to_rgba_array
-from sklearn.utils.validation import check_is_fitted
 
 from fastrel.models.base import GroupModel
 
@@ -27,7 +26,7 @@ def check_model(model: Any) -> None:
         raise TypeError(
             f"expected a fitted model of groups, such as SBM().fit(graph), not {type(model).__name__}"
         )
-    check_is_fitted(model, "labels_")
+    model._require_groups()
 
 
 def quiet_axes(ax: Axes | None, size: tuple[float, float], spines: tuple[str, ...] = ()) -> Axes:

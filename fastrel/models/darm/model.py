@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from fastrel._checks import check_integer
 from fastrel._memory import free_gpu_bytes, require_memory
 from fastrel.graph import Graph
 from fastrel.io import as_graph, stored
+from fastrel.io.objects import is_graph_list
 from fastrel.models import summary
 from fastrel.models.darm import memory
 from fastrel.models.darm.decoding import Decoder, GroupLimits, Groups
@@ -91,6 +92,15 @@ class DaRM(LinkModel, Resumable):
         self.n_steps = n_steps
         self.checkpoint = checkpoint
 
+    def fit(self, graph: Any, y: None = None) -> Self:
+        """Fit to `graph`, which is anything that `as_graph` takes."""
+        if is_graph_list(graph) and graph:
+            raise ValueError(
+                "this is neither pairs of node ids nor one graph; a list of graphs needs their known groups, "
+                "as in train_darm(graphs, partitions=...)"
+            )
+        return super().fit(graph)
+
     def predict(self, graph: Any) -> np.ndarray:
         """Labels for a changed or grown version of the fitted graph, in the fitted groups' numbers.
 
@@ -107,7 +117,7 @@ class DaRM(LinkModel, Resumable):
     def partition(self, graph: Any) -> Any:
         """Labels for an unseen graph, from a DaRM that has learned from graphs with known groups."""
         raise ValueError(
-            "this DaRM is fitted to one graph: use predict(graph) for a changed version of it, or "
+            "this DaRM is for one graph: use predict(graph) for a changed version of it, or "
             "DaRM.pretrained() or train_darm(graphs, partitions=...) for unseen graphs"
         )
 
@@ -223,10 +233,6 @@ def train_darm(graph: Any, *, partitions: Any = None, **options: Any) -> DaRM:
         from fastrel.models.darm.amortized import AmortizedDaRM
 
         return AmortizedDaRM(**options).fit(graph, partitions)
-    if isinstance(graph, list | tuple) and graph and isinstance(graph[0], Graph):
-        raise ValueError(
-            "a list of graphs needs their known groups, as partitions=; or fit each graph by itself"
-        )
     return DaRM(**options).fit(graph)
 
 

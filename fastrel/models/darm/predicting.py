@@ -28,7 +28,9 @@ def predicted_labels(model: Any, graph: Graph) -> np.ndarray:
         return model.labels_[origins]
 
     # Nodes that have left still show what their groups are like, and some groups may have no others.
-    gone = np.setdiff1d(np.arange(fitted.n_nodes), origins)
+    # Where most links have left, the whole fitted graph must show which features matter.
+    staying = origins if 2 * graph.n_edges >= fitted.n_edges else origins[:0]
+    gone = np.setdiff1d(np.arange(fitted.n_nodes), staying)
     whole, all_origins = _beside(graph, fitted, gone), np.r_[origins, gone]
     links, clues = Links.of(whole), Clues(whole, rng)
     taught = consensus(np.stack([compact(labels) for labels in model.training_partitions_]))
@@ -51,6 +53,8 @@ def _like(fitted: Graph, graph: Graph) -> Graph:
     """`graph`, with no more than the fit could use. Features of another kind are refused."""
     if fitted.weights is None:
         graph = graph.plain()
+    elif graph.weights is None and graph.n_edges:
+        raise ValueError("the model was fitted to weighted links, but this graph has no weights")
     if fitted.features is None and graph.features is None:
         return graph
     wanted, given = (0 if side.features is None else side.features.shape[1] for side in (fitted, graph))
@@ -97,8 +101,8 @@ def _beside(graph: Graph, fitted: Graph, nodes: np.ndarray) -> Graph:
     places[nodes] = graph.n_nodes + np.arange(len(nodes))
     is_kept = (places[fitted.links] >= 0).all(axis=1)
     weights = features = None
-    if graph.weights is not None and fitted.weights is not None:
-        weights = np.r_[graph.weights, fitted.weights[is_kept]]
+    if fitted.weights is not None:
+        weights = np.r_[[] if graph.weights is None else graph.weights, fitted.weights[is_kept]]
     if graph.features is not None and fitted.features is not None:
         tables = _stored_alike(graph.features, fitted.features[nodes])
         features = sp.vstack(tables, "csr") if sp.issparse(tables[0]) else np.vstack(tables)

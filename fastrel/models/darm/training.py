@@ -136,7 +136,8 @@ class Trainer:
         return [tensor.cpu().numpy() for tensor in (self.generator.get_state(), *self._state())]
 
     def restore(self, snapshot: list[np.ndarray]) -> None:
-        self.generator.set_state(torch.tensor(snapshot[0], device="cpu"))
+        if len(snapshot[0]) == len(self.generator.get_state()):  # else it is from another kind of device
+            self.generator.set_state(torch.tensor(snapshot[0], device="cpu"))
         for tensor, saved in zip(self._state(), snapshot[1:], strict=True):
             tensor.copy_(torch.from_numpy(saved))
         self.optimizer.n_done = int(self.optimizer.counts[0])

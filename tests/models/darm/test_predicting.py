@@ -148,3 +148,17 @@ def test_coras_new_papers_are_labelled_as_well_as_its_old():
     labels, truth = model.predict(part(graph, order)), truth[order]
     assert np.mean(labels[:2200] == model.labels_) > 0.88
     assert accuracy(truth[2200:], labels[2200:]) > accuracy(truth[:2200], model.labels_) - 0.03
+
+
+def test_features_still_tell_the_groups_when_the_links_are_gone():
+    graph, _ = planted_partition(400, 4, n_features=10, feature_signal=12)
+    model = train_darm(graph)
+    for kept in (slice(0), slice(20)):
+        assert np.mean(model.predict(graph.with_links(kept)) == model.labels_) > 0.97
+
+
+def test_a_graph_without_the_fitted_weights_is_refused():
+    graph, _ = planted_partition(100, 2)
+    model = train_darm(Graph(graph.edges, weights=1 + np.arange(graph.n_edges) % 3), n_steps=1)
+    with pytest.raises(ValueError, match="no weights"):
+        model.predict(graph)

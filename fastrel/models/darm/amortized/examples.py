@@ -9,16 +9,17 @@ import pandas as pd
 from fastrel.graph import Graph
 from fastrel.graph.ids import id_array
 from fastrel.io import as_graph
+from fastrel.io.objects import is_graph_list
 from fastrel.models.darm.partitions.features import shuffled_columns
 
 Example = tuple[Graph, np.ndarray]
 
 
 def as_graphs(given: Any) -> tuple[list[Graph], bool]:
-    """The graphs, and whether `given` was a list of them. A list of pairs is one graph's links."""
+    """The graphs, and whether `given` was a list of them."""
     if isinstance(given, Iterator):
         given = list(given)
-    if not isinstance(given, list | tuple) or any(map(_is_link, given[:1])):
+    if not is_graph_list(given):
         return [as_graph(given)], False
     graphs = []
     for number, item in enumerate(given):
@@ -29,12 +30,6 @@ def as_graphs(given: Any) -> tuple[list[Graph], bool]:
                 f"graph {number}: {error}"
             ) from error
     return graphs, True
-
-
-def _is_link(item: Any) -> bool:
-    if isinstance(item, np.ndarray):
-        return item.ndim == 1
-    return isinstance(item, list | tuple) and (len(item) == 2 or not any(map(np.iterable, item[-1:])))
 
 
 def as_examples(given: Any, partitions: Any) -> list[Example]:
@@ -62,12 +57,12 @@ def _labels(graph: Graph, partition: Any) -> np.ndarray:
         raise ValueError(
             "expected a label for each node, a dict from ids to labels, or a list of sets of ids"
         )
-    if isinstance(partition, pd.Series) and not partition.index.equals(pd.RangeIndex(len(partition))):
+    if isinstance(partition, pd.Series) and _is_by_id(partition, graph):
         return _labels_by_id(graph, list(partition.items()))
     if isinstance(partition, Mapping):
         return _labels_by_id(graph, list(partition.items()))
     values = partition.tolist() if hasattr(partition, "tolist") else list(partition)
-    if values and isinstance(values[0], Set | list):
+    if values and isinstance(values[0], Set | list | np.ndarray):
         return _labels_by_id(graph, [(node, group) for group, nodes in enumerate(values) for node in nodes])
     if len(values) != graph.n_nodes:
         raise ValueError(f"it has {len(values):,} labels, but its graph has {graph.n_nodes:,} nodes")
@@ -75,6 +70,12 @@ def _labels(graph: Graph, partition: Any) -> np.ndarray:
     if (labels < 0).any():
         raise ValueError(f"the node {graph.nodes.tolist()[labels.argmin()]!r} has no group")
     return labels
+
+
+def _is_by_id(labels: pd.Series, graph: Graph) -> bool:
+    """An index that only counts the rows names no nodes, unless those numbers are the graph's ids."""
+    rows = pd.RangeIndex(len(labels))
+    return not labels.index.equals(rows) or set(graph.nodes.tolist()) == set(rows)
 
 
 def _labels_by_id(graph: Graph, members: list[tuple[Any, Any]]) -> np.ndarray:

@@ -9,10 +9,13 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
 from fastrel.graph import Graph
+from fastrel.models.darm.partitions.feature_groups import count_feature_groups
 from fastrel.models.darm.partitions.features import feature_components
+from fastrel.models.darm.partitions.smoothing import agreement, whitened
 from fastrel.ops import Adjacency
 
 WIDTH = 48  # of a node's code
+_CLEAR_SPREAD = 3.0  # of the first component, where features hold clear groups
 
 
 class GraphInputs:
@@ -25,9 +28,9 @@ class GraphInputs:
         self.n_nodes, self.n_edges, self.device = graph.n_nodes, graph.n_edges, device
         both_ways = np.hstack([graph.links.T, graph.links.T[::-1]])
         self.adjacency = Adjacency(torch.as_tensor(both_ways, device=device), graph.n_nodes)
-        sources, self.targets = self.adjacency.edge_index
+        sources, targets = self.adjacency.edge_index
         self.reverse = sources.argsort(stable=True)
-        counts = self.targets.bincount(minlength=graph.n_nodes)
+        counts = targets.bincount(minlength=graph.n_nodes)
         self.degrees, self.mean_degree = counts.float()[:, None], max(len(sources) / graph.n_nodes, 1.0)
         self.sources, self.offsets = sources.int(), torch.cat([counts.new_zeros(1), counts.cumsum(0)]).int()
         self.ones = self.degrees.new_ones(len(sources))
@@ -110,14 +113,21 @@ def _standard_weights(weights: np.ndarray) -> Tensor:
 
 
 def _features(graph: Graph, device: torch.device) -> Tensor | None:
-    """The leading principal components in units of the median one, and shrunk where little above it."""
-    if graph.features is None:
+    """The leading principal components in units of the median one, and shrunk where little above it.
+
+    Features that neither follow the links nor cluster are left out: the rounds would slice their cloud.
+    """
+    rng = np.random.default_rng(0)
+    if graph.features is None or not (components := feature_components(graph.features, rng)).size:
         return None
-    components = feature_components(graph.features, np.random.default_rng(0))
-    if not components.size:
+    follow_links = agreement(whitened(components), graph.adjacency(np.float32)).n_signals > 0
+    if not follow_links and count_feature_groups(graph.features, components, rng) == 1:
         return None
     variances = components.var(axis=0)
     noise = np.median(variances) if len(variances) > 8 else variances.min() / 2
     shrunk = (components * (1 - 0.8 * noise / variances).clip(0) / np.sqrt(noise))[:, :WIDTH]
+    # Where columns repeat each other the median is no measure of noise, nor where all of a few hold groups.
+    spread = shrunk[:, 0].std()
+    shrunk *= min(_CLEAR_SPREAD / spread, 1) if follow_links else _CLEAR_SPREAD / spread
     padded = np.pad(shrunk, ((0, 0), (0, WIDTH - shrunk.shape[1])))
     return torch.tensor(padded, dtype=torch.float32, device=device)

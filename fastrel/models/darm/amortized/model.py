@@ -195,8 +195,10 @@ class AmortizedDaRM(DaRM):
     def _labels(self, network: AmortizedNetwork, graph: Graph, rng: np.random.Generator) -> np.ndarray:
         embeddings, noise_logit = network.encode(graph, rng)
         mean_degree = max(2 * graph.n_edges, 1) / graph.n_nodes
-        # Chance makes clearer groups among fewer links, so there the verdict must be sure.
-        if self.n_groups is None and noise_logit > -min(_SURE_ODDS, 2 * _TELLING_LINKS / mean_degree):
+        # Chance makes clearer groups among fewer links, so there the verdict must be sure. One that has
+        # learned from a random start, in a few hundred steps, never is.
+        margin = min(_SURE_ODDS, 2 * _TELLING_LINKS / mean_degree) if self.warm_start else 0
+        if self.n_groups is None and noise_logit > -margin:
             return np.zeros(graph.n_nodes, np.intp)
         min_size = min(self._min_size, round(_TELLING_LINKS / mean_degree))
         limits = GroupLimits(self.n_groups or _MAX_GROUPS, min_size, self.n_groups is not None)
@@ -238,7 +240,7 @@ class AmortizedDaRM(DaRM):
             "call partition(graph) for labels, or train_darm(graph) for a model with every result"
         )
 
-    predict = predict_links = top_links = sample_partitions = communities = _node_columns = _refuse
+    predict = predict_links = top_links = sample_partitions = _require_groups = _refuse
 
 
 def _room_on(device: torch.device) -> int | None:

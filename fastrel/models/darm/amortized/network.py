@@ -27,10 +27,13 @@ class AmortizedNetwork(Network):
         """The anchors themselves: codes have no fixed axes along which a shift could be learned."""
         return normalize(anchors, dim=-1)
 
-    def encode(self, graph: Graph, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def encode(self, graph: Graph, rng: np.random.Generator) -> tuple[Tensor, float]:
         """The embeddings, and the log odds that their groups are chance."""
-        last_codes, clues = self.encoder(*inputs_for(graph, self.query_key_value.bias.device, rng))
-        return embeddings_of(last_codes[-1]), self.encoder.verdict(clues)[0]
+        inputs, generator = inputs_for(graph, self.query_key_value.bias.device, rng)
+        last_codes, clues = self.encoder(inputs, generator)
+        # Features are kept only if they have passed a test against chance themselves.
+        noise_logit = float(self.encoder.verdict(clues)) if inputs.features is None else -math.inf
+        return embeddings_of(last_codes[-1]), noise_logit
 
     def start_from(self, other: "AmortizedNetwork") -> None:
         """Take its weights. With more layers than it has, they repeat."""

@@ -77,12 +77,12 @@ class AlongLinks(nn.Module):
         states, edges = self.layer(nodes.states, edges, graph.adjacency)
         gates = (self.gate(edges)[:, 0] + 2 * cosines - 1).sigmoid() * now.shown
         opened = graph.totals(gates)
-        shares = gates / (opened[:, 0] + 1e-3).index_select(0, graph.targets)
+        to_mean = 1 / (opened + 1e-3)
 
         centre = graph.degrees.T @ codes / (graph.n_nodes * graph.mean_degree)
-        heard = [graph.sums(codes, shares) - centre]
+        heard = [graph.sums(codes, gates) * to_mean - centre]
         for _ in range(3):
-            heard.append(2 * graph.sums(heard[-1] - heard[-1].mean(0), shares))
+            heard.append(graph.sums(heard[-1] - heard[-1].mean(0), gates) * (2 * to_mean))
         centred = codes - centre
         common = heard[0] @ (centred.T @ centred * (4 / graph.n_nodes))
         offers = [codes, heard[0], heard[1], heard[3], common, centre.expand_as(codes)]

@@ -36,6 +36,7 @@ def taught():
     return train_darm(GRAPHS, partitions=TRUTHS, n_steps=3)
 
 
+@pytest.mark.filterwarnings("ignore::fastrel.Notice")
 def test_from_a_random_start_it_learns_to_label_graphs_of_another_size_and_number_of_groups(device):
     graphs, truths = zip(*(chinese_restaurant(60, 3, random_state=n) for n in range(60)), strict=True)
     tests = [chinese_restaurant(120, 4, random_state=n) for n in range(100, 110)]
@@ -45,6 +46,19 @@ def test_from_a_random_start_it_learns_to_label_graphs_of_another_size_and_numbe
         return np.mean([nmi(truth, model.partition(graph)) for graph, truth in tests])
 
     assert score(60) > max(0.8, score(1) + 0.1)
+
+
+@pytest.mark.parametrize("n_groups", [1, 4])
+def test_useless_columns_that_repeat_each_other_change_nothing(pretrained, n_groups):
+    graph, truth = planted_partition(400, n_groups)
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(400, 3)) @ rng.normal(size=(3, 20)) + 0.05 * rng.normal(size=(400, 20))
+    assert nmi(truth, pretrained.partition(Graph(graph.edges, features=features))) > 0.97
+
+
+def test_a_series_is_read_by_id_even_where_its_index_only_counts():
+    graph = Graph([(0, 1), (1, 2)], nodes=[2, 0, 1])
+    assert as_examples([graph], [pd.Series(["x", "x", "y"])])[0][1].tolist() == [0, 1, 1]
 
 
 def test_it_says_when_the_weights_may_hold_groups_that_the_links_do_not(pretrained):
@@ -207,6 +221,8 @@ TRIANGLE = Graph([("a", "b"), ("b", "c"), ("c", "a")])
         pd.Series([1, 0, 0], ["b", "a", "c"]),
         [{"b"}, {"a", "c"}],
         [["a", "c"], ["b"]],
+        [np.array(["a", "c"]), np.array(["b"])],
+        pd.Series([5, 6, 5]),
     ],
 )
 def test_each_form_of_a_partition(partition):
@@ -237,6 +253,7 @@ def test_the_wrong_kind_of_model_says_which_to_use(pretrained):
     for call in (
         pretrained.communities,
         pretrained.to_frame,
+        lambda: fastrel.plot.groups(pretrained),
         lambda: pretrained.top_links(3),
         lambda: pretrained.fit(UNSEEN),
     ):
@@ -244,6 +261,8 @@ def test_the_wrong_kind_of_model_says_which_to_use(pretrained):
             call()
     with pytest.raises(ValueError, match="pretrained"):
         train_darm(GRAPHS[0], n_steps=1).partition(UNSEEN)
+    with pytest.raises(ValueError, match="partitions="):
+        train_darm([nx.path_graph(3), nx.path_graph(4)])
     with pytest.raises(NotFittedError):
         AmortizedDaRM().partition(UNSEEN)
 
