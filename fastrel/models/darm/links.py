@@ -67,7 +67,7 @@ def _train(model: Any) -> LinkDecoder:
     Each lesson therefore comes from a briefly trained copy of the model that never saw the lesson's links.
     """
     # Seeded by the fit, so that a pickled model gets the same decoder again whatever its `random_state`.
-    rng = np.random.default_rng(zlib.crc32(model.embeddings_.tobytes()))
+    rng = np.random.default_rng(zlib.crc32(model.labels_.tobytes()))
     graph = model.graph_.plain()
     attributes = Attributes.of(graph.features, rng)
 
