@@ -67,6 +67,7 @@ def test_fit(measure, name, fit):
 
 def use_plain_operators(monkeypatch, is_compiled):
     """Attention stays eager: its runs of keys differ at each call, so compiling it would never end."""
+    torch.compiler.reset()  # or the shapes of earlier graphs would slow the baseline
     gated_layer = torch.compile(oracles.gated_layer) if is_compiled else oracles.gated_layer
     edge_index = cache(lambda adjacency: adjacency.edge_index)
 
