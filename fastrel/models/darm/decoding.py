@@ -228,6 +228,11 @@ class Decoder:
         return torch.as_tensor(array, device=self.embeddings.device)
 
 
+def by_falling_size(labels: np.ndarray) -> np.ndarray:
+    """The same groups, with the largest numbered 0. Equal ones keep their order."""
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+
+
 def members_of(labels: np.ndarray) -> list[np.ndarray]:
     """The positions that have each label."""
     return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])

@@ -17,7 +17,7 @@ from fastrel.io import as_graph, stored
 from fastrel.io.objects import is_graph_list
 from fastrel.models import summary
 from fastrel.models.darm import memory
-from fastrel.models.darm.decoding import Decoder, GroupLimits, Groups
+from fastrel.models.darm.decoding import Decoder, GroupLimits, Groups, by_falling_size
 from fastrel.models.darm.encoding import Reader, is_large
 from fastrel.models.darm.fitting import Plan, on_first_rank, trained_network
 from fastrel.models.darm.links import LinkModel
@@ -144,8 +144,7 @@ class DaRM(LinkModel, Resumable):
                 self._network, torch.tensor(self.embeddings_, device="cpu"), self.n_pioneers, rng
             )
             for row in self._progress(range(n), "Sampling"):
-                labels = decoder.sample(self._limits, certainty)
-                draws[row] = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+                draws[row] = by_falling_size(decoder.sample(self._limits, certainty))
         return draws
 
     def _check_options(self) -> None:

@@ -22,7 +22,7 @@ from fastrel.models.darm.amortized.examples import Example, as_examples, as_grap
 from fastrel.models.darm.amortized.network import NETWORK, AmortizedNetwork
 from fastrel.models.darm.amortized.training import Trainer
 from fastrel.models.darm.amortized.trust import TRUSTED, TrustedRange
-from fastrel.models.darm.decoding import Decoder, GroupLimits
+from fastrel.models.darm.decoding import Decoder, GroupLimits, by_falling_size
 from fastrel.models.darm.model import DaRM, own_torch_modes
 from fastrel.models.resuming import describe_graph, digest
 
@@ -30,7 +30,7 @@ PRETRAINED = Path(__file__).with_name("pretrained.fastrel")
 _COLD_RATE, _WARM_RATE = 0.006, 0.002
 _MAX_GROUPS = 2048
 _SURE_ODDS = 4.0  # nats
-_POOR_LOSS = 0.6  # an NMI of about 0.6
+_POOR_LOSS = 0.6  # an NMI of about 0.7
 # A smaller group is taken for nodes that lie between others, unless it has this many links to tell it by,
 # or the graphs that were learned from usually had groups so small.
 _MIN_SIZE, _TELLING_LINKS = 4, 50
@@ -203,7 +203,7 @@ class AmortizedDaRM(DaRM):
         min_size = min(self._min_size, round(_TELLING_LINKS / mean_degree))
         limits = GroupLimits(self.n_groups or _MAX_GROUPS, min_size, self.n_groups is not None)
         labels = pd.factorize(Decoder(network, embeddings, self.n_pioneers, rng).likeliest(limits).labels)[0]
-        return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+        return by_falling_size(labels)
 
     def _readable(self, graph: Graph, name: str) -> Graph:
         self._check_graph(graph)
