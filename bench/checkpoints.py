@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import fastrel
-from fastrel.io.checkpoint import Checkpoint
+from fastrel.storage.checkpoint import Checkpoint
 
 
 def main():

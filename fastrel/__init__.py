@@ -20,7 +20,7 @@ _HOMES = {
     "MMDCB": "fastrel.models.mixed",
     "MMSB": "fastrel.models.mixed",
     "LinkPredictor": "fastrel.models.links.predictor",
-    "load": "fastrel.models.saving",
+    "load": "fastrel.storage.saving",
     "write_report": "fastrel.report",
     "write_table": "fastrel.io.results",
     "split_links": "fastrel.splits",

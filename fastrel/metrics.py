@@ -5,9 +5,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.special import entr
 from sklearn.metrics import normalized_mutual_info_score, pairwise_distances_chunked, roc_auc_score
 from sklearn.preprocessing import normalize
@@ -16,6 +14,7 @@ from sklearn.utils import check_array
 from fastrel._checks import check_integer
 from fastrel.graph.ids import factorize, id_array
 from fastrel.io import as_graph
+from fastrel.partition import match_groups, one_hot, read_partition, read_partitions
 
 __all__ = [
     "accuracy",
@@ -36,21 +35,13 @@ def accuracy(truth: Any, labels: Any) -> float:
     >>> accuracy(["a", "a", "b", "b"], [1, 1, 0, 1])
     0.75
     """
-    truth = _group_numbers(truth, "truth")
-    labels = _group_numbers(labels, "labels", len(truth))
-    counts = sp.csr_array((np.ones(len(truth)), (truth, labels)))
-    # The sparse solver matches every row, so each gets a spare column; all weights rise by one to be stored.
-    counts.data += 1
-    options = sp.hstack([counts, sp.eye_array(counts.shape[0])], format="csr")
-    options.indices, options.indptr = options.indices.astype(np.int32), options.indptr.astype(np.int32)
-    rows, columns = min_weight_full_bipartite_matching(options, maximize=True)
-    return float((options[rows, columns] - 1).sum() / len(truth))
+    truth, labels = read_partitions(truth=truth, labels=labels)
+    return float(np.mean(match_groups(labels, truth)[labels] == truth))
 
 
 def nmi(truth: Any, labels: Any) -> float:
     """Mutual information over the geometric mean of the two entropies: 1 for the same partition."""
-    truth = _group_numbers(truth, "truth")
-    labels = _group_numbers(labels, "labels", len(truth))
+    truth, labels = read_partitions(truth=truth, labels=labels)
     return min(1.0, float(normalized_mutual_info_score(truth, labels, average_method="geometric")))
 
 
@@ -60,11 +51,11 @@ def davies_bouldin(embeddings: Any, labels: Any) -> float:
     Distance is 1 − cosine, and a spread is the mean distance to the group's centre. Lower is better.
     """
     points = check_array(embeddings, accept_sparse="csr", dtype=np.float64, input_name="embeddings")
-    labels = _group_numbers(labels, "labels", points.shape[0])
+    _, labels = read_partitions(embeddings=range(points.shape[0]), labels=labels)
     sizes = np.bincount(labels)
     if len(sizes) < 2:
         raise ValueError("the Davies-Bouldin index needs at least two groups")
-    members = sp.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
+    members = one_hot(labels).T.tocsr()
     centres = normalize(members @ points)
     cosines = sp.csr_array(members @ normalize(points)).multiply(centres).sum(axis=1)
     spreads = np.maximum(1 - cosines / sizes, 0)
@@ -83,10 +74,10 @@ def davies_bouldin(embeddings: Any, labels: Any) -> float:
 def modularity(graph: Any, labels: Any) -> float:
     """The share of link weight inside groups, less what the degrees alone would put there.
 
-    `labels` follows `graph.nodes`. Weights and direction count, as in NetworkX. Without links it is 0.
+    `labels` is a partition in any form. Weights and direction count, as in NetworkX. Without links it is 0.
     """
     graph = as_graph(graph)
-    labels = _group_numbers(labels, "labels", graph.n_nodes)
+    labels = read_partition(graph, labels, "labels").labels
     weights = np.ones(graph.n_edges) if graph.weights is None else graph.weights
     if not weights.any():
         return 0.0
@@ -171,19 +162,6 @@ def overlapping_nmi(
     return min(1.0, float((best[0].sum() + best[1].sum()) / 2 / largest))
 
 
-def _group_numbers(labels: Any, name: str, n_nodes: int | None = None) -> np.ndarray:
-    if np.ndim(labels) != 1 if hasattr(labels, "shape") else isinstance(labels, dict):
-        raise ValueError(f"{name} must be a flat list with one label for each node")
-    labels = id_array(labels)
-    if len(labels) == 0 or n_nodes not in (None, len(labels)):
-        raise ValueError(
-            f"{name} has {len(labels)} entries, but needs {n_nodes or 'some'}: one for each node"
-        )
-    if (missing := pd.isna(labels)).any():
-        raise ValueError(f"{name} has no label in row {missing.argmax()}")
-    return factorize(labels)[1][0]
-
-
 def _scored_pairs(truth: Any, values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     truth, values = np.asarray(truth), np.asarray(values, dtype=np.float64)
     if truth.ndim != 1 or truth.shape != values.shape or len(truth) == 0:
@@ -201,6 +179,7 @@ def _overlaps(truth: Any, communities: Any) -> tuple[np.ndarray, np.ndarray, sp.
     """The sizes of the non-empty sets on each side, how many ids each pair shares, and the number of ids."""
     covers = []
     for name, cover in (("truth", truth), ("communities", communities)):
+        cover = cover.communities() if hasattr(cover, "communities") else cover
         matrix = sp.issparse(cover) or getattr(cover, "ndim", 1) != 1
         sets = [] if matrix else list(cover)
         if matrix or any(isinstance(ids, str) or not isinstance(ids, Iterable) for ids in sets):

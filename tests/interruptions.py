@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from fastrel.io import checkpoint
+from fastrel.storage import checkpoint
 
 
 class Stopped(BaseException):

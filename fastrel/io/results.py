@@ -59,7 +59,11 @@ def as_csv(table: pd.DataFrame, delimiter: str = ",") -> bytes:
 def _text_columns(table: pd.DataFrame) -> dict[Any, list[str]]:
     """The columns that are not numbers. They are named together, so that an id reads the same in each."""
     names = [name for name in table if table[name].dtype.kind not in "biuf"]
-    texts = display_names(id_array(value for name in names for value in table[name].tolist()))
+    values = id_array(value for name in names for value in table[name].tolist())
+    filled = ~pd.isna(values)
+    cells = np.full(len(values), "", object)
+    cells[filled] = display_names(values[filled])
+    texts = cells.tolist()
     return {name: texts[number * len(table) :][: len(table)] for number, name in enumerate(names)}
 
 
@@ -124,6 +128,9 @@ def write_graph(path: Path, graph: Graph, columns: dict[str, np.ndarray]) -> Non
     names = id_array(display_names(graph.nodes))
     labels = id_array(display_names(id_array(node for _, node in graph.nodes))) if graph.bipartite else names
     named = as_networkx(graph._replace(nodes=names), {"label": labels} | columns)
+    for name, values in columns.items():  # neither format can hold None
+        for node in names[pd.isna(values)]:
+            del named.nodes[node][name]
     stream = io.BytesIO()
     (networkx.write_gexf if path.suffix.lower() == ".gexf" else networkx.write_graphml_xml)(named, stream)
     write_atomically(path, stream.getvalue())

@@ -1,5 +1,6 @@
 """What every model shares: options, threads, progress, and the shape of its results."""
 
+import inspect
 import os
 import sys
 from collections.abc import Iterable
@@ -22,11 +23,13 @@ from fastrel.graph import Graph
 from fastrel.graph.counting import parts_of
 from fastrel.graph.ids import id_array
 from fastrel.graph.values import dense_if_small
-from fastrel.io import as_graph, results, stored
-from fastrel.models import saving, summary
+from fastrel.io import as_graph, results
+from fastrel.models import summary
 from fastrel.models.links.products import Products, from_links
 from fastrel.models.links.ranking import OpenPairs, Proposer, Ranked, Search, search_bytes
 from fastrel.models.links.structure import Structure
+from fastrel.partition import Labelling, one_hot, read_known, read_partition, renumber_by_size
+from fastrel.storage import saving, stored
 
 
 class Model(BaseEstimator):
@@ -47,18 +50,28 @@ class Model(BaseEstimator):
     # What a model file holds, beside the graph and the options. A subclass lists only what it adds.
     _stored = stored.fields()
 
-    def fit(self, graph: Any, y: None = None) -> Self:
-        """Fit to `graph`, which is anything that `as_graph` takes."""
+    def fit(self, graph: Any, y: Any = None, **fit_options: Any) -> Self:
+        """Fit to `graph`, which is anything that `as_graph` takes.
+
+        `y` is not read, as in scikit-learn's clusterers. The class's own page lists its `fit_options`.
+        """
         self._check_options()
         graph = as_graph(graph)
         self._check_graph(graph)
+        if y is not None:
+            self._notify(
+                f"{type(self).__name__}.fit does not read y. Give the classes of some nodes to DaRM or "
+                "the SBM as known=, and a table of node features to the graph as features="
+            )
+        # They are read before anything changes, since `init` may be this very model.
+        fit_options = self._read_fit_options(graph, fit_options)
         before = dict(vars(self))
         try:
-            for name in self._derived:
+            for name in (*self._derived, *saving.optional_fields(type(self))):
                 self.__dict__.pop(name, None)
             self.graph_, self.nodes_ = graph, graph.nodes
             with _backends.limit_threads(self.n_threads):
-                self._fit(self._usable_links(graph))
+                self._fit(self._usable_links(graph), **fit_options)
         except BaseException:  # a failed or interrupted fit leaves the model as it was
             self.__dict__.clear()
             self.__dict__.update(before)
@@ -139,6 +152,15 @@ class Model(BaseEstimator):
     def _check_graph(self, graph: Graph) -> None:
         """Refuse options that do not suit this graph."""
 
+    def _read_fit_options(self, graph: Graph, options: dict[str, Any]) -> dict[str, Any]:
+        """The keywords for `_fit`, whose signature says which it takes. None counts as left out."""
+        options = {name: value for name, value in options.items() if value is not None}
+        taken = list(inspect.signature(self._fit).parameters)[1:]
+        if unknown := [name for name in options if name not in taken]:
+            offered = f"; it takes {', '.join(f'{name}=' for name in taken)}" if taken else ""
+            raise TypeError(f"{type(self).__name__}.fit does not take {unknown[0]}={offered}")
+        return options
+
     def _usable_links(self, graph: Graph) -> Graph:
         unused = ["weights"] if graph.weights is not None and not self._uses_weights else []
         if graph.directed and not self._uses_direction:
@@ -179,17 +201,22 @@ class GroupModel(Model):
 
     A subclass lists all its options in `__init__`, the five shared ones included, extends
     `_check_options`, and writes `_fit(graph)`, which calls `_set_groups` with what it found.
+    If `_fit` has the keywords `known` or `init`, it gets each as a `Labelling`, with -1 for nodes left out.
 
     Attributes
     ----------
     graph_ : the graph that was fitted, as it was given.
     nodes_, labels_, n_groups_ : the ids, and a group for each, numbered from 0 by falling size.
     memberships_ : N×K probabilities whose rows sum to 1; SciPy sparse where dense would be large.
+    group_classes_ : after a fit with `known=`, each group's class, or None for a new group.
     """
 
     memberships_: Any
     _stored = stored.fields(
-        n_groups_=stored.Count("K"), labels_=stored.Indices("N", "K"), memberships_=stored.Matrix("N K")
+        n_groups_=stored.Count("K"),
+        labels_=stored.Indices("N", "K"),
+        memberships_=stored.Matrix("N K"),
+        group_classes_=stored.IfSet(stored.Ids("K")),
     )
 
     def __init__(
@@ -207,9 +234,9 @@ class GroupModel(Model):
         self.n_threads = n_threads
         self.progress = progress
 
-    def fit_predict(self, graph: Any, y: None = None, **fit_options: Any) -> np.ndarray:
+    def fit_predict(self, graph: Any, y: Any = None, **fit_options: Any) -> np.ndarray:
         """Fit, and return `labels_`."""
-        return self.fit(graph, **fit_options).labels_
+        return self.fit(graph, y, **fit_options).labels_
 
     def communities(self) -> list[set]:
         """The ids in each group, as NetworkX takes them."""
@@ -218,9 +245,14 @@ class GroupModel(Model):
         return [set(ids.tolist()) for ids in np.split(self.nodes_[members.indices], members.indptr[1:-1])]
 
     def to_frame(self) -> pd.DataFrame:
-        """A table of `node`, `group` and `confidence`; for a bipartite graph, also the node's `side`."""
+        """A table of `node`, `group` and `confidence`.
+
+        With `known=` it also has the group's `class`, and for a bipartite graph the node's `side`.
+        """
         columns = self._node_columns()
         frame = pd.DataFrame({"node": self.nodes_} | columns)
+        if "class" in columns:  # pandas would turn None among text into NaN
+            frame["class"] = pd.Series(columns["class"], dtype=object)
         if self.graph_.bipartite:
             frame["node"] = id_array(node for _, node in self.nodes_)
             frame["side"] = self.graph_.sides
@@ -252,7 +284,10 @@ class GroupModel(Model):
 
     def _node_columns(self) -> dict[str, np.ndarray]:
         self._require_groups()
-        return {"group": self.labels_, "confidence": summary.confidences(self)}
+        columns = {"group": self.labels_, "confidence": summary.confidences(self)}
+        if hasattr(self, "group_classes_"):
+            columns["class"] = self.group_classes_[self.labels_]
+        return columns
 
     def _headline(self) -> str:
         return summary.headline(self)
@@ -269,6 +304,16 @@ class GroupModel(Model):
     def _check_graph(self, graph: Graph) -> None:
         if self.n_groups is not None and self.n_groups > graph.n_nodes:
             raise ValueError(f"n_groups is {self.n_groups}, but the graph has only {graph.n_nodes} nodes")
+
+    def _read_fit_options(self, graph: Graph, options: dict[str, Any]) -> dict[str, Any]:
+        options = super()._read_fit_options(graph, options)
+        if "init" in options:
+            options["init"] = read_partition(graph, options["init"], "init", partial=True)
+        if "known" in options:
+            known = options["known"] = read_known(graph, options["known"])
+            if self.n_groups is not None and self.n_groups < len(known.values):
+                raise ValueError(f"n_groups is {self.n_groups}, but known has {len(known.values)} classes")
+        return options
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:
         return [*from_links(structure), Products(self.memberships_, self.memberships_, structure.graph.sides)]
@@ -299,17 +344,19 @@ class GroupModel(Model):
 
     def _set_labels(self, labels: np.ndarray, n_groups: int) -> np.ndarray:
         """Store `labels_` alone, and return the order, as `_set_groups` does."""
-        first_node = np.full(n_groups, len(labels))
-        np.minimum.at(first_node, labels, np.arange(len(labels)))
-        order = np.lexsort((first_node, -np.bincount(labels, minlength=n_groups)))
-        self.labels_ = np.argsort(order)[labels]
+        self.labels_, order = renumber_by_size(labels, n_groups)
         return order
+
+    def _set_classes(self, known: Labelling) -> None:
+        """Record the class of each group, once `labels_` and `n_groups_` are set."""
+        nodes = np.flatnonzero(known.labels >= 0)
+        groups, classes = self.labels_[nodes], known.labels[nodes]
+        numbers = np.full(self.n_groups_, -1)
+        numbers[groups] = classes
+        if (numbers[groups] != classes).any():
+            raise RuntimeError("the fit put two known classes in one group")
+        self.group_classes_ = np.append(known.values.astype(object), [None])[numbers]
 
     def _members(self) -> Any:
         """N×K, non-zero where `communities()` puts a node in a group. Overlapping models override it."""
         return one_hot(self.labels_, self.n_groups_)
-
-
-def one_hot(labels: np.ndarray, n_groups: int) -> sp.csr_array:
-    """N×K, with a single 1 in each row."""
-    return sp.csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), (len(labels), n_groups))

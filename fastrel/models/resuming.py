@@ -10,8 +10,8 @@ import scipy.sparse as sp
 
 from fastrel._ranks import ALONE, Ranks
 from fastrel.graph import Graph
-from fastrel.io.checkpoint import Checkpoint
 from fastrel.models.base import GroupModel
+from fastrel.storage.checkpoint import Checkpoint
 
 
 class Resumable(GroupModel):

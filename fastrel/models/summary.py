@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from fastrel.graph.counting import count_blocks
 from fastrel.io.names import display_names
+from fastrel.partition import count_blocks
 
 if TYPE_CHECKING:
     from fastrel.models.base import GroupModel

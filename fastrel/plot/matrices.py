@@ -6,9 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, to_rgb
 from matplotlib.patches import Rectangle
 
-from fastrel.graph.counting import count_blocks, count_ends
+from fastrel.graph.counting import count_ends
 from fastrel.models.base import GroupModel
 from fastrel.models.summary import group_sizes, links_between
+from fastrel.partition import count_blocks
 from fastrel.plot.style import INK, MUTED, check_model, group_colours, largest_note, mark_runs, quiet_axes
 
 _MOST_CELLS, _MOST_BLOCKS, _MOST_OUTLINES = 320, 60, 60

@@ -9,8 +9,9 @@ from scipy.special import ndtri
 from fastrel.graph import Graph
 from fastrel.graph.ids import id_array
 from fastrel.io.names import display_names, printable
-from fastrel.models.base import GroupModel, one_hot
+from fastrel.models.base import GroupModel
 from fastrel.models.summary import confidences, group_sizes, group_table, links_between, runners_up
+from fastrel.partition import one_hot
 
 _MOST_GROUPS, _N_FEATURES, _N_LINKS, _MOST_SEARCHED = 100, 4, 20, 1_000_000
 _R_HAT_LIMIT = 1.1

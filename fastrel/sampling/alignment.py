@@ -1,13 +1,13 @@
-"""Undoing label switching."""
+"""Undoing label switching between posterior samples, by linear assignment."""
 
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import linear_sum_assignment
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from fastrel.ops.pairs import State
+from fastrel.partition import best_matching
 
 
 def reordered(state: State, order: np.ndarray) -> State:
@@ -33,11 +33,8 @@ def _best_order(target: Any, memberships: Any) -> np.ndarray:
     if not sp.issparse(target):
         # einsum, since a threaded matrix product could round differently from one thread count to the next.
         return linear_sum_assignment(np.einsum("nk,nl->kl", target, memberships), maximize=True)[1]
-    # Each community may also take a spare column of its own, so that a full matching exists.
-    # The weights are whole numbers, for which the solver's bids cannot stall on rounding.
-    overlaps, n_groups = (target.T @ memberships).astype(np.float64).tocsr(), target.shape[1]
-    overlaps.data = 2 + np.rint(64 * overlaps.data)
-    choices = sp.hstack([overlaps, sp.eye_array(n_groups)], format="csr")
-    order = min_weight_full_bipartite_matching(choices, maximize=True)[1]
-    order[order >= n_groups] = np.setdiff1d(np.arange(n_groups), order)
+    overlaps = (target.T @ memberships).astype(np.float64).tocsr()
+    overlaps.data = 1 + np.rint(64 * overlaps.data)  # the solver needs whole numbers
+    order = best_matching(overlaps)
+    order[order < 0] = np.setdiff1d(np.arange(len(order)), order)
     return order

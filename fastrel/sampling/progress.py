@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from fastrel._ranks import Ranks
-from fastrel.io.checkpoint import Checkpoint
 from fastrel.ops.pairs import State
 from fastrel.sampling.chain import Chain
+from fastrel.storage.checkpoint import Checkpoint
 
 
 class Progress:

@@ -10,8 +10,8 @@ import torch.distributed as dist
 from fastrel import MMDCB
 from fastrel.distributed import fit, fit_sharded
 from fastrel.distributed.group import GroupRanks
-from fastrel.io import checkpoint
-from fastrel.io.checkpoint import Checkpoint
+from fastrel.storage import checkpoint
+from fastrel.storage.checkpoint import Checkpoint
 from tests.distributed.on_ranks import GRAPH, assert_same_rows
 from tests.interruptions import fit_in_pieces
 

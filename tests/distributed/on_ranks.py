@@ -14,7 +14,7 @@ import torch.distributed as dist
 
 import fastrel
 from fastrel.distributed import fit, fit_sharded
-from fastrel.io import checkpoint
+from fastrel.storage import checkpoint
 from tests.interruptions import stopping_after
 
 MODULES = ("chain_checks", "shard_checks", "file_checks")

@@ -3,6 +3,7 @@ import pytest
 
 from fastrel import Graph
 from fastrel.graph import counting
+from fastrel.partition import count_blocks, links_to_groups
 
 
 @pytest.fixture(params=[7, 1 << 18], ids=["in parts", "at once"])
@@ -19,9 +20,9 @@ def test_sums_equal_those_of_dense_matrices(graph, n_groups):
     upper[tuple(graph.links.T)] = graph.weights
     ends = counting.count_ends(graph.links, 41, graph.weights)
     assert np.array_equal(ends.T, [upper.sum(axis=1), upper.sum(axis=0)])
-    blocks = counting.count_blocks(graph.links, labels, n_groups, graph.weights)
+    blocks = count_blocks(graph.links, labels, n_groups, graph.weights)
     assert np.array_equal(blocks.toarray(), members.T @ upper @ members)
-    to_groups = counting.links_to_groups(graph.adjacency(np.int8), labels, n_groups)
+    to_groups = links_to_groups(graph.adjacency(np.int8), labels, n_groups)
     assert np.array_equal(to_groups.toarray(), graph.adjacency() @ members)
 
 

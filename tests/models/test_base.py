@@ -1,14 +1,17 @@
 import pickle
 
+import networkx
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+import fastrel
 from fastrel import Graph, _backends
 from fastrel._notices import Notice
 from fastrel.models.base import GroupModel
+from fastrel.storage import saving
 
 PATH = [("a", "b"), ("b", "c"), ("c", "d")]
 
@@ -88,3 +91,40 @@ def test_a_refused_fit_leaves_the_model_as_it_was():
 def test_bad_options_are_named(options):
     with pytest.raises((ValueError, TypeError), match=next(iter(options))):
         ByDegree(**options).fit(PATH)
+
+
+class ByClass(GroupModel):
+    def _fit(self, graph, known=None, init=None):
+        self.init_ = init
+        self._set_groups(np.zeros(graph.n_nodes, int) if known is None else known.labels + 1)
+        if known is not None:
+            self._set_classes(known)
+
+
+@pytest.mark.parametrize("value", ["sales", 7])
+def test_groups_keep_their_classes(value, tmp_path, monkeypatch):
+    model = ByClass().fit(PATH, known={"a": value})
+    assert model.to_frame()["class"].tolist() == [value, None, None, None]
+    model.export(tmp_path / "groups.csv")
+    rows = (tmp_path / "groups.csv").read_text().split()
+    assert [row.split(",")[-1] for row in rows] == ["class", str(value), "", "", ""]
+    model.export(tmp_path / "groups.graphml")
+    assert networkx.get_node_attributes(networkx.read_graphml(tmp_path / "groups.graphml"), "class") == {
+        "a": value
+    }
+    monkeypatch.setattr(saving, "CLASSES", ("ByClass",))
+    monkeypatch.setattr(fastrel, "ByClass", ByClass, raising=False)
+    model.save(tmp_path / "model")
+    assert fastrel.load(tmp_path / "model").to_frame().equals(model.to_frame())
+    assert "class" not in model.fit(PATH).to_frame()
+
+
+def test_fit_options():
+    model = ByClass().fit(PATH)
+    assert model.fit([*PATH[1:], ("d", "e")], init=model).init_.labels.tolist() == [0, 0, 0, -1]
+    with pytest.raises(TypeError, match="does not take known="):
+        ByDegree().fit(PATH, known={"a": 1})
+    with pytest.raises(ValueError, match="n_groups is 1, but known has 2 classes"):
+        ByClass(1).fit(PATH, known={"a": 1, "b": 2})
+    with pytest.warns(Notice, match="does not read y.*known=.*features="):
+        ByDegree().fit_predict(PATH, [0, 0, 1, 1])

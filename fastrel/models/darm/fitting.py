@@ -9,13 +9,13 @@ import torch
 import torch.distributed as dist
 
 from fastrel._ranks import Ranks
-from fastrel.io.checkpoint import Checkpoint
 from fastrel.models.darm.batches import BATCH_NODES, draw_batches
 from fastrel.models.darm.encoding import Reader
 from fastrel.models.darm.network import Network
 from fastrel.models.darm.partitions import TrainingSet
 from fastrel.models.darm.partitions.positions import MIN_DIM
 from fastrel.models.darm.training import Trainer
+from fastrel.storage.checkpoint import Checkpoint
 
 Value = TypeVar("Value")
 

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastrel import _backends
-from fastrel.io import stored
 from fastrel.models.base import GroupModel
 from fastrel.models.links.attributes import Attributes, Likeness
 from fastrel.models.links.groups import SharedGroups, refitted
@@ -19,6 +18,7 @@ from fastrel.models.links.storing import ATTRIBUTES, NETWORK
 from fastrel.models.links.structure import Pairs, Structure, describe_degrees
 from fastrel.models.links.training import DEFAULT_MISSING, Describer, Teacher, View, draw_folds, learn
 from fastrel.models.links.vectors import cosines, smoothed
+from fastrel.storage import stored
 
 _FOLDS, _HIDDEN_SHARE, _ENOUGH_LINKS = 4, 0.15, 6000
 _STEP_SHARE = 0.25

@@ -13,7 +13,7 @@ from fastrel import _backends
 from fastrel._checks import check_integer
 from fastrel._memory import free_gpu_bytes, require_memory
 from fastrel.graph import Graph
-from fastrel.io import as_graph, stored
+from fastrel.io import as_graph
 from fastrel.io.objects import is_graph_list
 from fastrel.models import summary
 from fastrel.models.darm import memory
@@ -27,6 +27,7 @@ from fastrel.models.darm.partitions.positions import dim_for
 from fastrel.models.darm.predicting import predicted_labels
 from fastrel.models.darm.weights import NETWORK
 from fastrel.models.resuming import Resumable
+from fastrel.storage import stored
 
 if TYPE_CHECKING:
     from fastrel.models.darm.amortized import AmortizedDaRM
@@ -92,7 +93,7 @@ class DaRM(LinkModel, Resumable):
         self.n_steps = n_steps
         self.checkpoint = checkpoint
 
-    def fit(self, graph: Any, y: None = None) -> Self:
+    def fit(self, graph: Any, y: None = None) -> Self:  # type: ignore[override]
         """Fit to `graph`, which is anything that `as_graph` takes."""
         if is_graph_list(graph) and graph:
             raise ValueError(

@@ -2,8 +2,8 @@
 
 import torch
 
-from fastrel.io.stored import Weights
 from fastrel.models.darm.network import Network
+from fastrel.storage.stored import Weights
 
 _POSITIONS, _FEATURES = "encoder.positions.weight", "encoder.features.weight"
 

@@ -13,7 +13,6 @@ from fastrel._backends.threads import map_threads
 from fastrel._checks import check_number
 from fastrel._memory import require_memory
 from fastrel.graph import Graph
-from fastrel.io import stored
 from fastrel.models.base import GroupModel, Model
 from fastrel.models.links.attributes import Attributes, Likeness
 from fastrel.models.links.groups import ModelScores, SharedGroups, refitted
@@ -23,7 +22,8 @@ from fastrel.models.links.storing import ATTRIBUTES, NETWORK
 from fastrel.models.links.structure import Structure, describe_degrees, describe_walks
 from fastrel.models.links.training import DEFAULT_MISSING, Describer, Lesson, Teacher, View, draw_folds, learn
 from fastrel.models.links.vectors import Diffusion
-from fastrel.models.saving import Fitted
+from fastrel.storage import stored
+from fastrel.storage.saving import Fitted
 
 # The fewer links a fold hides, the more it is like the whole graph; but a model is refitted for each.
 _FOLDS, _FOLDS_WITH_MODEL = 20, 10

@@ -1,8 +1,8 @@
 """The parts of a link model in a model file."""
 
-from fastrel.io.stored import Floats, Indices, Matrix, OrNone, Record
 from fastrel.models.links.attributes import Attributes
 from fastrel.models.links.network import Network
+from fastrel.storage.stored import Floats, Indices, Matrix, OrNone, Record
 
 NETWORK = OrNone(
     Record(

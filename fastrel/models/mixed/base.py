@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastrel._checks import check_choice, check_integer
 from fastrel.graph import Graph
-from fastrel.io import stored
 from fastrel.models.links.products import from_blocks
 from fastrel.models.links.ranking import Proposer
 from fastrel.models.links.structure import Structure
@@ -31,6 +30,7 @@ from fastrel.sampling.diagnostics import diagnose
 from fastrel.sampling.methods import METHODS, Extent
 from fastrel.sampling.progress import Progress
 from fastrel.sampling.sampler import Sampler
+from fastrel.storage import stored
 
 # An exact gradient visits all N² pairs, thousands of times.
 _MAX_EXACT_NODES = 2000

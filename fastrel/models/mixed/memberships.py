@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastrel.models.base import one_hot
 from fastrel.models.mixed.links import rests
 from fastrel.ops.pairs import Blockmodel, State
+from fastrel.partition import one_hot
 
 
 def summed_memberships(model: Blockmodel, windows: list[State]) -> Any:

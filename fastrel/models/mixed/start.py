@@ -6,9 +6,8 @@ from scipy.optimize import nnls
 from scipy.special import logit
 
 from fastrel._ranks import ALONE, Ranks
-from fastrel.graph.counting import links_to_groups
-from fastrel.models.base import one_hot
 from fastrel.ops.pairs import Blockmodel, State
+from fastrel.partition import links_to_groups, one_hot
 from fastrel.sampling.methods import Extent
 
 # Kα. Before seeing the graph, one in six of a node's links is expected outside its main community.

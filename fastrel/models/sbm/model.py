@@ -14,7 +14,6 @@ from fastrel._checks import check_choice
 from fastrel._memory import require_memory
 from fastrel.graph import Graph
 from fastrel.graph.values import dense_if_small
-from fastrel.io import stored
 from fastrel.models.base import GroupModel
 from fastrel.models.links.ranking import Proposer
 from fastrel.models.links.structure import Structure
@@ -34,6 +33,7 @@ from fastrel.models.sbm.weights import (
     network_of,
     noise_length,
 )
+from fastrel.storage import stored
 
 _OF_ONE_FIT = ("memberships_", "_samples", "_unsure", "_link_odds", "levels_", "log_likelihood_")
 
@@ -151,7 +151,7 @@ class SBM(GroupModel):
         self.objective = objective
         self.distribution = distribution
 
-    def fit(self, graph: Any, y: None = None, *, init: Any = None) -> Self:
+    def fit(self, graph: Any, y: None = None, *, init: Any = None) -> Self:  # type: ignore[override]
         """Find the groups of `graph`, which is anything that `as_graph` takes.
 
         `init` continues from an earlier result: a label for each of `graph.nodes`, or, where nodes have come

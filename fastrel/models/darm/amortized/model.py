@@ -15,8 +15,6 @@ from fastrel import _backends
 from fastrel._checks import check_choice, check_integer
 from fastrel._memory import free_gpu_bytes, require_memory
 from fastrel.graph import Graph
-from fastrel.io import stored
-from fastrel.models import saving
 from fastrel.models.darm.amortized.costs import pass_bytes, pass_seconds, training_bytes
 from fastrel.models.darm.amortized.examples import Example, as_examples, as_graphs, draw_batch
 from fastrel.models.darm.amortized.network import NETWORK, AmortizedNetwork
@@ -25,6 +23,7 @@ from fastrel.models.darm.amortized.trust import TRUSTED, TrustedRange
 from fastrel.models.darm.decoding import Decoder, GroupLimits, by_falling_size
 from fastrel.models.darm.model import DaRM, own_torch_modes
 from fastrel.models.resuming import describe_graph, digest
+from fastrel.storage import saving, stored
 
 PRETRAINED = Path(__file__).with_name("pretrained.fastrel")
 _COLD_RATE, _WARM_RATE = 0.006, 0.002
@@ -102,7 +101,7 @@ class AmortizedDaRM(DaRM):
         model._trusted = TRUSTED
         return model
 
-    def fit(self, graphs: Any, partitions: Any = None) -> Self:
+    def fit(self, graphs: Any, partitions: Any = None) -> Self:  # type: ignore[override]
         """Learn from a list of graphs and a list of their partitions.
 
         A partition is a label for each node in `graph.nodes` order, a dict from ids to labels, or a list of

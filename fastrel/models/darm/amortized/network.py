@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from fastrel.graph import Graph
-from fastrel.io.stored import Weights
 from fastrel.models.darm.amortized.encoder import CodeEncoder
 from fastrel.models.darm.amortized.inputs import WIDTH, GraphInputs
 from fastrel.models.darm.network import Network
+from fastrel.storage.stored import Weights
 
 
 class AmortizedNetwork(Network):

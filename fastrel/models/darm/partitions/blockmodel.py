@@ -6,10 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import softmax, xlogy
 
-from fastrel.graph.counting import links_to_groups
-from fastrel.models.base import one_hot
 from fastrel.models.darm.partitions.clustering import compact, discriminant, group_means, row_chunks
 from fastrel.models.darm.partitions.strengths import strengths_of
+from fastrel.partition import links_to_groups, one_hot
 
 _N_ROUNDS = 4
 _N_JUDGED = 2000  # nodes that fix a mean well enough

@@ -9,11 +9,11 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
-from fastrel.models.base import one_hot
 from fastrel.models.darm.partitions.blockmodel import Blockmodel
 from fastrel.models.darm.partitions.clues import Clues
 from fastrel.models.darm.partitions.clustering import row_chunks
 from fastrel.models.darm.partitions.votes import votes
+from fastrel.partition import one_hot
 
 MIN_DIM = 32
 _NEAR, _N_PUSHES = 0.3, 4  # a cosine past which two codes push each other away, and how often

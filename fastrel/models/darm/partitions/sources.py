@@ -8,7 +8,6 @@ import scipy.sparse as sp
 from scipy.stats import entropy, gmean
 
 from fastrel.graph import Graph
-from fastrel.graph.counting import count_blocks
 from fastrel.models.darm.partitions.blockmodel import refined
 from fastrel.models.darm.partitions.clues import Clues
 from fastrel.models.darm.partitions.clustering import cluster, group_means, nearest_mean
@@ -20,6 +19,7 @@ from fastrel.models.darm.partitions.features import level_rows
 from fastrel.models.darm.partitions.positions import codes_for, starting_positions
 from fastrel.models.darm.partitions.smoothing import agreement, points_for, whitened
 from fastrel.models.darm.partitions.strengths import Links
+from fastrel.partition import count_blocks
 
 _N_PARTITIONS = 4
 # A ridge for the whitening and an emphasis: directions on equal terms, or the strong ones to the fore.

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import softmax
 
-from fastrel.models.base import one_hot
 from fastrel.models.darm.partitions.clues import Clues
 from fastrel.models.darm.partitions.clustering import group_scores, row_chunks
 from fastrel.models.darm.partitions.features import level_rows
+from fastrel.partition import one_hot
 
 _POOLING = 0.5  # of each word's count, shared out among the groups by their sizes
 

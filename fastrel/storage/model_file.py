@@ -12,7 +12,7 @@ from fastrel import __version__
 from fastrel._memory import require_memory
 from fastrel.io.atomic import write_atomically
 
-VERSION = 1
+VERSION = 2
 Tensors = dict[str, np.ndarray]
 
 _KEY = "fastrel"

@@ -8,14 +8,14 @@ import pytest
 import scipy.sparse as sp
 
 from fastrel import Notice
-from fastrel.io import checkpoint
-from fastrel.io.checkpoint import Checkpoint
+from fastrel.storage import checkpoint
+from fastrel.storage.checkpoint import Checkpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastrel.Notice")
 
 KILLED_WHILE_WRITING = """
 import os, pathlib, signal, sys
-from fastrel.io.checkpoint import Checkpoint
+from fastrel.storage.checkpoint import Checkpoint
 kept = Checkpoint(pathlib.Path(sys.argv[1]), {}, 7)
 kept.save(lambda: "first")
 os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)

@@ -8,18 +8,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 import fastrel
-from fastrel.graph import Graph
-from fastrel.graph.ids import NodeIndex, check_ids
 from fastrel.io.atomic import check_writable
-from fastrel.io.model_file import read_model_file, write_model_file
-from fastrel.io.stored import (
+from fastrel.storage.graphs import dump_graph, load_graph
+from fastrel.storage.migrations import migrate
+from fastrel.storage.model_file import read_model_file, write_model_file
+from fastrel.storage.stored import (
     Fields,
-    Floats,
-    Ids,
-    Indices,
+    IfSet,
     Kind,
-    Matrix,
-    OrNone,
     Store,
     dump_fields,
     load_fields,
@@ -29,17 +25,6 @@ from fastrel.io.stored import (
 # The only classes that a file can name. They are looked up among the public names, so they may move.
 CLASSES = ("AmortizedDaRM", "DaRM", "LinkPredictor", "MMDCB", "MMSB", "SBM")
 
-_GRAPH = {
-    "nodes": Ids("N"),
-    "links": Indices("M 2", "N"),
-    "weights": OrNone(Floats("M")),
-    "features": OrNone(Matrix("N F")),
-    "feature_names": OrNone(Ids("F")),
-    "directed": bool,
-    "bipartite": bool,
-    "n_merged": int,
-    "n_self_loops": int,
-}
 # What a description of the wrong form raises as it is walked.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError)
 
@@ -50,7 +35,7 @@ def save(model: Any, path: str | os.PathLike) -> None:
     graph = getattr(model, "graph_", None)
     store = Store({}, graph)
     description = {
-        "graph": None if graph is None else dump_fields(_GRAPH, graph, "graph", store),
+        "graph": None if graph is None else dump_graph(graph, store),
         "model": Fitted().dump(model, "model", store),
     }
     try:  # now, while the model is still at hand, and not on the day that the file is needed
@@ -72,7 +57,8 @@ def load(path: str | os.PathLike) -> Any:
     if "checkpoint" in description:
         raise ValueError(f"{path} is a checkpoint, not a saved model: repeat the call that wrote it")
     try:
-        graph = None if description["graph"] is None else _load_graph(description["graph"], Store(tensors))
+        migrate(description, tensors)
+        graph = None if description["graph"] is None else load_graph(description["graph"], Store(tensors))
         return Fitted().load(description["model"], "model", Store(tensors, graph))
     except _MALFORMED as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:300]
@@ -102,6 +88,11 @@ def fields_of(model_class: type) -> Fields:
     return {name: kind for name, kind in fields.items() if kind is not None}
 
 
+def optional_fields(model_class: type) -> list[str]:
+    """The attributes that only some fits set, which a new fit must not inherit from the last."""
+    return [name for name, kind in fields_of(model_class).items() if isinstance(kind, IfSet)]
+
+
 def _dump_options(model: Any) -> dict[str, Any]:
     name = type(model).__name__
     if name not in CLASSES or type(model) is not getattr(fastrel, name):
@@ -128,19 +119,3 @@ def _load_options(entry: Any) -> Any:
     model = getattr(fastrel, name)(**options)
     model._check_options()
     return model
-
-
-def _load_graph(entry: Any, store: Store) -> Graph:
-    """Built anew from its rows, so that it keeps every promise of a Graph."""
-    parts = load_fields(_GRAPH, entry, "graph", store)
-    nodes, links, names = parts.pop("nodes"), parts.pop("links"), parts.pop("feature_names")
-    counts = {name: parts.pop(name) for name in ("n_merged", "n_self_loops")}
-    check_ids(nodes, "graph.nodes")
-    require(not NodeIndex(nodes).repeated(), "graph.nodes", "lists an id twice")
-    names = None if names is None else tuple(map(str, names))
-    graph = Graph.from_positions(nodes, *links.T, feature_names=names, **parts)
-    require(np.array_equal(graph.links, links), "graph.links", "are not sorted and distinct")
-    if graph.sides is not None:
-        crossing = np.isin(graph.sides, (0, 1)).all() and np.diff(graph.sides[links]).all()
-        require(crossing, "graph.links", "do not all join side 0 to side 1")
-    return graph._replace(**counts)

@@ -16,7 +16,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from fastrel.graph import Graph
-from fastrel.io.model_file import Tensors
+from fastrel.storage.model_file import Tensors
 
 
 @dataclass

@@ -14,7 +14,7 @@ from fastrel import __version__
 from fastrel._notices import notify
 from fastrel._ranks import ALONE, Ranks, difference
 from fastrel.io.atomic import check_writable, remove_drafts
-from fastrel.io.model_file import Tensors, read_model_file, write_model_file
+from fastrel.storage.model_file import VERSION, Tensors, read_model_file, write_model_file
 
 # The wait between two writes is the longest of these: so many seconds, so many times the last write, and a
 # share of the run so far, which spares the disk in a fit of days.
@@ -36,7 +36,8 @@ class Checkpoint:
 
     def __init__(self, path: Path | None, facts: dict[str, Any], seed: int, ranks: Ranks = ALONE) -> None:
         self._ranks = ranks
-        self._facts = {"fastrel's version": __version__, "the number of ranks": ranks.size} | facts
+        self._facts = {"fastrel's version": __version__, "the file format": VERSION}
+        self._facts |= {"the number of ranks": ranks.size} | facts
         self._path = path.with_name(f"{path.name}.rank{ranks.rank}") if path and ranks.rank else path
         self._state, self._number = None, 0
         self.seed = ranks.gather(seed)[0]
@@ -105,7 +106,7 @@ class Checkpoint:
         description, tensors = read_model_file(path, "checkpoint")
         if (entry := description.get("checkpoint")) is None:
             raise ValueError(f"{path} is a saved model, not a checkpoint; name another checkpoint")
-        if found := difference(entry["facts"], self._facts):
+        if found := difference(entry["facts"] | {"the file format": description["version"]}, self._facts):
             name, theirs, ours = found
             raise ValueError(
                 f"the checkpoint {path} is from another fit: {name} was {theirs}, and is now {ours}; "

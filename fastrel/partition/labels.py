@@ -1,0 +1,34 @@
+"""Relabelling and one-hot encoding of labels, which are integers from 0 with one for each node."""
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import DTypeLike
+
+
+def compact(labels: np.ndarray, dtype: DTypeLike = np.intp) -> np.ndarray:
+    """The same groups in the same order, numbered from 0 without gaps."""
+    if labels.max() > 8 * len(labels):  # a table of all the numbers would cost more than a sort
+        return np.unique(labels, return_inverse=True)[1].astype(dtype)
+    numbers = np.cumsum(np.bincount(labels) > 0) - 1
+    return numbers.astype(dtype)[labels]
+
+
+def renumber_by_size(labels: np.ndarray, n_groups: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Labels numbered by falling group size, ties by their first node; and the old number of each new group.
+
+    Empty groups come last. With the second result as `order`, `per_group[order]` follows the new numbers.
+    """
+    sizes = np.bincount(labels, minlength=n_groups or 0)
+    first_node = np.full(len(sizes), len(labels))
+    np.minimum.at(first_node, labels, np.arange(len(labels)))
+    order = np.lexsort((first_node, -sizes))
+    return np.argsort(order)[labels], order
+
+
+def one_hot(labels: np.ndarray, n_groups: int | None = None, dtype: DTypeLike = np.float64) -> sp.csr_array:
+    """N×K, with a single 1 in each row."""
+    n_nodes = len(labels)
+    # Narrow indices keep SciPy from widening those of the other factor in a product.
+    index = np.int32 if n_nodes < 2**31 else np.int64
+    parts = np.ones(n_nodes, dtype), labels.astype(index), np.arange(n_nodes + 1, dtype=index)
+    return sp.csr_array(parts, (n_nodes, int(labels.max()) + 1 if n_groups is None else n_groups))

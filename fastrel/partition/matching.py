@@ -1,0 +1,39 @@
+"""Matching the groups of two partitions, as a linear assignment problem on their overlaps."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+
+def contingency(first: np.ndarray, second: np.ndarray) -> sp.csr_array:
+    """How many nodes each group of `first` shares with each of `second`. A label of -1 counts for nothing."""
+    both = (first >= 0) & (second >= 0)
+    shape = int(first.max()) + 1, int(second.max()) + 1
+    return sp.csr_array((np.ones(both.sum()), (first[both], second[both])), shape)
+
+
+def best_matching(overlaps: Any) -> np.ndarray:
+    """For each row, its column in the one-to-one matching of greatest total overlap, or -1 if it has none.
+
+    `overlaps` is sparse and holds whole numbers, on which the solver cannot stall through rounding.
+    """
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    n_rows, n_columns = overlaps.shape
+    # The solver must match every row, so each gets a spare column of weight 1, and true overlaps rise by 1.
+    weights = sp.csr_array(overlaps, dtype=np.float64, copy=True)
+    weights.data += 1
+    choices = sp.hstack([weights, sp.eye_array(n_rows)], format="csr")
+    choices.indices, choices.indptr = choices.indices.astype(np.int32), choices.indptr.astype(np.int32)
+    columns = min_weight_full_bipartite_matching(choices, maximize=True)[1]
+    return np.where(columns < n_columns, columns, -1).astype(np.intp)
+
+
+def match_groups(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """For each group of `labels`, the group of `reference` that it continues, or -1 if it is new.
+
+    >>> match_groups(np.array([0, 0, 1, 1, 2]), np.array([1, 1, 0, 0, -1])).tolist()
+    [1, 0, -1]
+    """
+    return best_matching(contingency(labels, reference))

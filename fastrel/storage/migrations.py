@@ -1,0 +1,47 @@
+"""Migrations that bring the description and arrays of an older model file up to the present format.
+
+A step changes its entry in place. It may add arrays to `file.tensors`, under any name that is free, and refer
+to them as `{"tensor": name}`. What it leaves is checked like any other file, so a step need not check.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from fastrel.storage.model_file import VERSION, Tensors
+
+Entry = dict[str, Any]
+
+
+class File(NamedTuple):
+    """What a step may read beside its own entry. The graph is migrated before any model."""
+
+    graph: Entry | None
+    tensors: Tensors
+
+
+def _graph_from_1(graph: Entry, tensors: Tensors) -> None:
+    """Version 2 stores the graph as version 1 did."""
+
+
+# For each class whose entry (`class`, `options`, `state`) changed between versions 1 and 2.
+MODELS_FROM_1: dict[str, Callable[[Entry, File], None]] = {}
+
+
+def migrate(description: Entry, tensors: Tensors) -> None:
+    """Bring a model file's contents up to the present version, in place."""
+    if description["version"] == 1:
+        if description["graph"] is not None:
+            _graph_from_1(description["graph"], tensors)
+        for model in list(_fitted_models(description["model"])):
+            if step := MODELS_FROM_1.get(model["class"]):
+                step(model, File(description["graph"], tensors))
+    description["version"] = VERSION
+
+
+def _fitted_models(entry: Any) -> Iterator[Entry]:
+    """The entries of all fitted models in `entry`, each after the models that it holds."""
+    if isinstance(entry, dict | list):
+        for part in entry.values() if isinstance(entry, dict) else entry:
+            yield from _fitted_models(part)
+    if isinstance(entry, dict) and entry.keys() == {"class", "options", "state"}:
+        yield entry
