@@ -44,22 +44,29 @@ def links_between(model: "GroupModel") -> sp.csr_array:
     return count_blocks(model.graph_.links, model.labels_, model.n_groups_).astype(int)
 
 
-def group_table(model: "GroupModel", n_groups: int, n_nodes: int = 5) -> pd.DataFrame:
-    """For the largest groups: `size`, the share of their links' ends that stay `inside`, and `typical` names.
+def inside_and_touching(counts: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """From the K×K links between groups: each group's links with both ends in it, and with either."""
+    return counts.diagonal(), counts.sum(axis=0) + counts.sum(axis=1) - counts.diagonal()
 
-    The typical nodes are those with most links inside the group.
-    """
-    graph, labels, sizes = model.graph_, model.labels_, group_sizes(model)
-    sizes = sizes[: min(n_groups, np.count_nonzero(sizes))]
-    inside = graph.links[labels[graph.links[:, 0]] == labels[graph.links[:, 1]]]
-    degrees, at_home = (np.bincount(links.ravel(), minlength=len(labels)) for links in (graph.links, inside))
-    order = np.lexsort((-degrees, -at_home, labels))
-    members = np.split(order, sizes.cumsum())[:-1]
+
+def typical_nodes(links: np.ndarray, labels: np.ndarray, n_nodes: int) -> list[np.ndarray]:
+    """For each group, the positions of the members with most links inside it."""
+    inside = links[labels[links[:, 0]] == labels[links[:, 1]]]
+    degrees, at_home = (np.bincount(rows.ravel(), minlength=len(labels)) for rows in (links, inside))
+    members = np.split(np.lexsort((-degrees, -at_home, labels)), np.bincount(labels).cumsum()[:-1])
+    return [nodes[:n_nodes] for nodes in members]
+
+
+def group_table(model: "GroupModel", n_groups: int, n_nodes: int = 5) -> pd.DataFrame:
+    """For the largest groups: `size`, the share of their links that stay `inside`, and `typical` names."""
+    graph = model.graph_
+    typical = typical_nodes(graph.links, model.labels_, n_nodes)[:n_groups]
+    inside, touching = (part[: len(typical)] for part in inside_and_touching(links_between(model)))
     return pd.DataFrame(
         {
-            "size": sizes,
-            "inside": [at_home[nodes].sum() / (degrees[nodes].sum() or np.nan) for nodes in members],
-            "typical": [display_names(graph.nodes[nodes[:n_nodes]]) for nodes in members],
+            "size": group_sizes(model)[: len(typical)],
+            "inside": inside / np.where(touching, touching, np.nan),
+            "typical": [display_names(graph.nodes[nodes]) for nodes in typical],
         }
     )
 

@@ -6,7 +6,8 @@
 
 from fastrel.plot.matrices import adjacency, blocks
 from fastrel.plot.network import groups
-from fastrel.plot.shares import hierarchy, memberships
+from fastrel.plot.shares import memberships
 from fastrel.plot.traces import trace
+from fastrel.plot.tree import hierarchy
 
 __all__ = ["adjacency", "blocks", "groups", "hierarchy", "memberships", "trace"]

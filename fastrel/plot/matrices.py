@@ -10,7 +10,8 @@ from fastrel.graph.counting import count_ends
 from fastrel.models.base import GroupModel
 from fastrel.models.summary import group_sizes, links_between
 from fastrel.partition import count_blocks
-from fastrel.plot.style import INK, MUTED, check_model, group_colours, largest_note, mark_runs, quiet_axes
+from fastrel.plot.colours import group_colours
+from fastrel.plot.style import INK, MUTED, check_model, largest_note, mark_runs, quiet_axes
 
 _MOST_CELLS, _MOST_BLOCKS, _MOST_OUTLINES = 320, 60, 60
 _FRAME = ("left", "right", "top", "bottom")
@@ -23,7 +24,7 @@ def adjacency(model: GroupModel, *, ax: Axes | None = None) -> Axes:
     directed graph, and side 0 of a bipartite one.
     """
     check_model(model)
-    graph, labels, colours = model.graph_, model.labels_, group_colours(model.n_groups_)
+    graph, labels, colours = model.graph_, model.labels_, group_colours(model)
     order = np.lexsort((-count_ends(graph.links, graph.n_nodes).sum(axis=1), labels))
     axes, is_across = [order, order], np.zeros(graph.n_nodes, bool)
     if graph.sides is not None and np.ptp(graph.sides):

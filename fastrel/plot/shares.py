@@ -1,14 +1,14 @@
-"""How nodes are shared among groups, and groups among groups of groups."""
+"""The structure plot: how each node is shared among groups."""
 
 import numpy as np
 import scipy.sparse as sp
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
 from matplotlib.patches import StepPatch
 
 from fastrel.models.base import GroupModel
 from fastrel.models.summary import confidences, group_sizes, runners_up
-from fastrel.plot.style import FAINT, check_model, group_colours, largest_note, mark_runs, quiet_axes
+from fastrel.plot.colours import group_colours
+from fastrel.plot.style import FAINT, check_model, largest_note, mark_runs, quiet_axes
 
 _MOST_BARS, _MOST_GROUPS = 1000, 20
 
@@ -36,42 +36,13 @@ def memberships(model: GroupModel, *, ax: Axes | None = None) -> Axes:
     others = shares * ~own
     bottoms = np.where(own, 0, (shares * own).sum(axis=1, keepdims=True) + others.cumsum(axis=1) - others)
     ax = quiet_axes(ax, (9, 2.8))
-    for colour, bottom, share in zip([*group_colours(n_shown), FAINT], bottoms.T, shares.T, strict=True):
+    for colour, bottom, share in zip(
+        [*group_colours(model)[:n_shown], FAINT], bottoms.T, shares.T, strict=True
+    ):
         # ax.stairs would take ten times as long, to find limits that are known.
         ax.add_artist(StepPatch(bottom + share, edges, baseline=bottom, facecolor=colour, linewidth=0))
     ax.vlines(sizes[: n_shown - 1].cumsum(), 0, 1, colors="white", linewidths=1.5)
     mark_runs(ax.xaxis, sizes[:n_shown])
     ax.set(xlim=(0, len(order)), ylim=(0, 1), yticks=[0, 0.5, 1], ylabel="membership")
     ax.set_xlabel(f"nodes, by group{largest_note(n_shown, model.n_groups_)}")
-    return ax
-
-
-def hierarchy(model: GroupModel, *, ax: Axes | None = None) -> Axes:
-    """A nested SBM's levels: each group lies under the group that holds it, as wide as it is large."""
-    check_model(model)
-    if not hasattr(model, "levels_"):
-        raise ValueError("this model has no hierarchy: fit SBM(nested=True)")
-    levels = model.levels_
-    order = np.lexsort(levels)
-    ax = quiet_axes(ax, (9, 1 + 0.5 * len(levels)))
-    colours, n_nodes = group_colours(model.n_groups_), len(order)
-    for height, labels in enumerate(level[order] for level in levels):
-        starts = np.flatnonzero(np.diff(labels, prepend=-1))
-        widths = np.diff(starts, append=n_nodes)
-        fills = colours[labels[starts]] if height == 0 else [to_rgb("#475467" if height % 2 else "#667085")]
-        ax.broken_barh(
-            list(zip(starts, widths, strict=True)),
-            (height - 0.46, 0.92),
-            facecolors=fills,
-            edgecolors="white",
-            linewidths=(200 * widths / n_nodes).clip(0, 1.2),
-        )
-        for start, width in zip(starts, widths, strict=True):
-            if width >= n_nodes * (1 + len(str(labels[start]))) / 120:
-                ax.text(
-                    start + width / 2, height, labels[start], ha="center", va="center", fontsize=8, c="white"
-                )
-    counts = [int(labels.max()) + 1 for labels in levels]
-    ax.set_yticks(range(len(levels)), [f"{count:,} group{'s' * (count > 1)}" for count in counts])
-    ax.set(xlim=(0, n_nodes), ylim=(-0.5, len(levels) - 0.5), xticks=[], xlabel="nodes")
     return ax

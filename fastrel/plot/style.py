@@ -1,24 +1,15 @@
-"""What the pictures share: one colour for each group, and quiet axes."""
+"""What the pictures share: inks, quiet axes and the check on their model."""
 
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import hsv_to_rgb, to_rgba_array
 
 from fastrel.models.base import GroupModel
 
 INK, MUTED, FAINT = "#1f2937", "#667085", "#d0d5dd"
-_FIRST_COLOURS = "#3b75d1 #f28e2b #2fa874 #e0475b #8e63ce #25b4c9 #e3b505 #e377b8 #9c6b4e #8fb532"
-_GOLDEN = (5**0.5 - 1) / 2
-
-
-def group_colours(n_groups: int) -> np.ndarray:
-    """K×3 RGB. A group has the same colour in every picture, whatever K is."""
-    first = to_rgba_array(_FIRST_COLOURS.split())[:, :3]
-    rest = np.arange(max(n_groups - len(first), 0))
-    shades = np.array([(0.42, 0.9), (0.7, 0.6), (0.58, 0.78)])[rest % 3]
-    return np.vstack([first, hsv_to_rgb(np.column_stack([(0.58 + rest * _GOLDEN) % 1, shades]))])[:n_groups]
+# Keeps matplotlib from reading the $ in a user's text as mathematics.
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def check_model(model: Any) -> None:

@@ -1,11 +1,14 @@
 """Whether a fit had settled."""
 
+from itertools import cycle
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from fastrel._checks import check_choice
 from fastrel.models.base import GroupModel
-from fastrel.plot.style import FAINT, MUTED, check_model, group_colours, quiet_axes
+from fastrel.plot.colours import palette
+from fastrel.plot.style import FAINT, MUTED, check_model, quiet_axes
 
 
 def has_trace(model: GroupModel) -> bool:
@@ -29,11 +32,11 @@ def trace(model: GroupModel, quantity: str | None = None, *, ax: Axes | None = N
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     if table is None:
         bound = model.bound_
-        ax.plot(np.arange(1, len(bound) + 1), bound, ".-", color=group_colours(1)[0], linewidth=1.2)
+        ax.plot(np.arange(1, len(bound) + 1), bound, ".-", color=palette()[0], linewidth=1.2)
         ax.set(xlabel="training step", ylabel="bound, in nats for each node")
         return ax
     n_chains = table["chain"].nunique()
-    for (number, chain), colour in zip(table.groupby("chain"), group_colours(n_chains), strict=True):
+    for (number, chain), colour in zip(table.groupby("chain"), cycle(palette())):
         kept = chain[~chain["burn_in"]]
         ax.plot(chain["sweep"], chain[quantity], color=colour, linewidth=0.8, alpha=0.3)
         marker = "." if len(kept) < 20 else ""

@@ -16,7 +16,8 @@ from matplotlib.figure import Figure
 from fastrel import __version__, plot
 from fastrel.io.atomic import check_writable, write_atomically
 from fastrel.models.base import GroupModel
-from fastrel.plot.style import check_model, group_colours
+from fastrel.plot.colours import group_colours
+from fastrel.plot.style import check_model
 from fastrel.plot.traces import has_trace
 from fastrel.report import facts
 
@@ -56,7 +57,7 @@ def write_report(
         groups=facts.group_rows(model),
         links=facts.missing_links(model),
         index=facts.search_index(model),
-        colours=list(map(to_hex, group_colours(model.n_groups_))),
+        colours=list(map(to_hex, group_colours(model))),
         pictures=_pictures(model),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -79,7 +80,7 @@ def _pictures(model: GroupModel) -> dict[str, str]:
     if has_trace(model):
         sizes[plot.trace] = (10, 2.3)
     if hasattr(model, "levels_"):
-        sizes[plot.hierarchy] = (10, 0.6 + 0.4 * len(model.levels_))
+        sizes[plot.hierarchy] = (8, 1.5 + 0.2 * min(model.n_groups_, 60))
     pictures = {}
     with matplotlib.style.context("default"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the tables show such names rightly

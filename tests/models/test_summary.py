@@ -31,7 +31,7 @@ def test_typical_nodes_have_most_links_at_home():
     table = group_table(model, 5, 2)
     assert table.to_dict("list") == {
         "size": [3, 2],
-        "inside": [4 / 6, 2 / 4],
+        "inside": [2 / 4, 1 / 3],
         "typical": [["c", "a"], ["d", "e"]],
     }
 

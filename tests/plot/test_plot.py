@@ -1,36 +1,27 @@
-import io
 import pickle
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from matplotlib import pyplot
-from matplotlib.figure import Figure
+from matplotlib.collections import PathCollection
 from scipy.spatial.distance import pdist
 from sklearn.exceptions import NotFittedError
-from sklearn.neighbors import KNeighborsClassifier
 
 from fastrel import MMDCB, SBM, DaRM, Graph, datasets, plot
-from fastrel.plot.layout import place_discs
-from fastrel.plot.style import group_colours
+from fastrel.plot.discs import place_discs, place_within_groups
 from tests.given import Given
 from tests.odd_graphs import ODD_GRAPHS, two_teams
+from tests.plot.drawing import drawn
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastrel.Notice", "ignore:Glyph")
-
-
-def drawn(picture, model, *arguments, **options):
-    figure = Figure((4, 4), dpi=40)
-    ax = picture(model, *arguments, ax=figure.subplots(), **options)
-    figure.savefig(io.BytesIO())
-    return ax
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("name", ODD_GRAPHS)
 def test_odd_graphs(name):
     model = SBM(nested=True).fit(ODD_GRAPHS[name])
-    nodes = drawn(plot.groups, model).collections[-1].get_offsets()
+    nodes = np.vstack([dots.get_offsets() for dots in drawn(plot.groups, model).findobj(PathCollection)])
     assert len(np.unique(nodes[np.isfinite(nodes).all(axis=1)], axis=0)) == len(model.nodes_)
     assert len(drawn(plot.groups, model, aggregate=True).collections[-1].get_paths()) == model.n_groups_
     graph = model.graph_
@@ -38,17 +29,7 @@ def test_odd_graphs(name):
     assert np.count_nonzero(drawn(plot.adjacency, model).images[0].get_array()[..., 3]) == n_marks
     assert drawn(plot.blocks, model).images[0].get_array().filled(0).max() <= 1
     assert drawn(plot.memberships, model).get_xlim() == (0, graph.n_nodes)
-    assert len(drawn(plot.hierarchy, model).collections) == len(model.levels_)
-
-
-def test_groups_lie_together_and_the_same_each_time():
-    graph, truth = datasets.planted_partition(400, 4)
-    first, second = (drawn(plot.groups, Given(truth).fit(graph)).collections[-1] for _ in range(2))
-    places, colours = np.asarray(first.get_offsets()), first.get_facecolors()
-    assert np.array_equal(places, second.get_offsets())
-    groups = np.unique(colours, axis=0, return_inverse=True)[1]
-    assert groups.max() == 3
-    assert KNeighborsClassifier().fit(places[::2], groups[::2]).score(places[1::2], groups[1::2]) > 0.97
+    assert len(drawn(plot.hierarchy, model).patches) == model.n_groups_
 
 
 def test_discs_do_not_overlap():
@@ -56,12 +37,6 @@ def test_discs_do_not_overlap():
     centres, radii = place_discs(np.sort(rng.integers(1, 500, 60))[::-1], rng.poisson(0.3, (60, 60)), 1.0)
     first, second = np.triu_indices(60, 1)
     assert (pdist(np.c_[centres.real, centres.imag]) > radii[first] + radii[second]).all()
-
-
-def test_names_are_not_read_as_mathematics():
-    assert "$\\nope$ & {{ 7 * …" in [
-        text.get_text() for text in drawn(plot.groups, SBM().fit(two_teams())).texts
-    ]
 
 
 @pytest.mark.parametrize(
@@ -107,6 +82,36 @@ def test_a_large_graph_is_pooled():
     assert "the 60 largest of 200" in drawn(plot.blocks, model).get_xlabel()
 
 
+def test_within_a_disc_nodes_lie_apart_and_near_their_neighbours():
+    graph, truth = datasets.planted_partition(2000, 8, mean_degree=8, mixing=0.05)
+    places = place_within_groups(graph.links, truth // 4)
+    first = places[truth < 4]
+    assert np.abs(places).max() < 1
+    assert pdist(np.c_[first.real, first.imag]).min() > 0.005
+    assert np.median(np.abs(np.diff(places[graph.links]))) < 0.5 * np.median(
+        np.abs(first - first[::-1, None])
+    )
+
+
+def test_the_tree_keeps_each_branchs_groups_together():
+    labels = np.repeat(range(4), (5, 4, 3, 2))
+    model = Given(labels).fit(Graph([], nodes=list("abcdefghijklmn")))
+    model.levels_ = [labels, labels % 2, 0 * labels]
+    ax = drawn(plot.hierarchy, model, group_names={2: "$\\nope$"})
+    rows = sorted((text.xy[1], text.get_text()) for text in ax.texts if text.xy[0] == 0)
+    assert [text for _, text in rows] == [
+        "0  Around a and b",
+        "2  $\\nope$",
+        "1  Around f and g",
+        "3  Around m and n",
+    ]
+    assert {text.get_text(): text.xy[1] for text in ax.texts if text.xy[0] < 0} == {
+        "8": 0.5,
+        "6": 2.5,
+        "14": 1.5,
+    }
+
+
 def test_traces():
     model = MMDCB(2, n_sweeps=8, n_chains=2).fit(two_teams())
     last_chain = model.trace_.query("chain == 1 and not burn_in")
@@ -120,11 +125,6 @@ def test_without_axes_there_is_a_new_figure():
     figure = plot.blocks(SBM().fit(two_teams())).figure
     assert figure is pyplot.gcf()
     pyplot.close(figure)
-
-
-def test_a_group_keeps_its_colour():
-    assert np.array_equal(group_colours(500)[:12], group_colours(12))
-    assert len(np.unique(group_colours(500), axis=0)) == 500
 
 
 def test_refusals():
