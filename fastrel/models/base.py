@@ -25,10 +25,8 @@ from fastrel.graph.ids import id_array
 from fastrel.graph.values import dense_if_small
 from fastrel.io import as_graph, results
 from fastrel.models import summary
-from fastrel.models.links.products import Products, from_links
-from fastrel.models.links.ranking import OpenPairs, Proposer, Ranked, Search, search_bytes
-from fastrel.models.links.structure import Structure
 from fastrel.partition import Labelling, one_hot, read_known, read_partition, renumber_by_size
+from fastrel.ranking import OpenPairs, Products, Proposer, Ranked, Search, Structure, from_links, search_bytes
 from fastrel.storage import saving, stored
 
 

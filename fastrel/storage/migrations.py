@@ -23,8 +23,25 @@ def _graph_from_1(graph: Entry, tensors: Tensors) -> None:
     """Version 2 stores the graph as version 1 did."""
 
 
+def _link_predictor_from_1(model: Entry, file: File) -> None:
+    state = model["state"]
+    for old, new in (("attributes", "features"), ("view_seed", "diffusion_seed"), ("network", "classifier")):
+        state[new] = state.pop(old)
+    state["embeddings"] = None
+
+
+def link_predictor_from_darm_1(state: Entry) -> Entry:
+    """The entry of a LinkPredictor that scores pairs as the link decoder in a version-1 DaRM's state did."""
+    decoder = state["link_decoder"]
+    parts = {"model": None, "features": decoder["attributes"], "classifier": decoder["network"]}
+    parts |= {"embeddings": state["embeddings"], "memberships": state["memberships"], "diffusion_seed": 0}
+    return {"class": "LinkPredictor", "options": {}, "plain": True, "state": parts}
+
+
 # For each class whose entry (`class`, `options`, `state`) changed between versions 1 and 2.
-MODELS_FROM_1: dict[str, Callable[[Entry, File], None]] = {}
+MODELS_FROM_1: dict[str, Callable[[Entry, File], None]] = {
+    "LinkPredictor": _link_predictor_from_1,
+}
 
 
 def migrate(description: Entry, tensors: Tensors) -> None:
@@ -43,5 +60,5 @@ def _fitted_models(entry: Any) -> Iterator[Entry]:
     if isinstance(entry, dict | list):
         for part in entry.values() if isinstance(entry, dict) else entry:
             yield from _fitted_models(part)
-    if isinstance(entry, dict) and entry.keys() == {"class", "options", "state"}:
+    if isinstance(entry, dict) and entry.keys() >= {"class", "options", "state"}:
         yield entry

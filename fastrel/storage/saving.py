@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 import fastrel
+from fastrel.graph import Graph
 from fastrel.io.atomic import check_writable
 from fastrel.storage.graphs import dump_graph, load_graph
 from fastrel.storage.migrations import migrate
@@ -66,18 +67,32 @@ def load(path: str | os.PathLike) -> Any:
 
 
 class Fitted(Kind):
-    """A model that was fitted to the file's graph: its class, its options and its state."""
+    """A model that was fitted to the file's graph, or to its `plain()`: its class, options and state."""
 
     def dump(self, value: Any, where: str, store: Store) -> Any:
-        return _dump_options(value) | {"state": dump_fields(fields_of(type(value)), value, where, store)}
+        entry, graph = _dump_options(value), getattr(value, "graph_", None)
+        if not _same_links(graph, store.graph):
+            is_plain = store.graph is not None and _same_links(graph, store.graph.plain())
+            require(is_plain, where, "was fitted to another graph than the model that holds it")
+            entry["plain"] = True
+        return entry | {"state": dump_fields(fields_of(type(value)), value, where, store)}
 
     def load(self, entry: Any, where: str, store: Store) -> Any:
         model, graph = _load_options(entry), store.graph
+        if graph is not None and entry.get("plain"):
+            graph = graph.plain()
         own = Store(store.tensors, graph)
         if graph is not None:
             model.graph_, model.nodes_, own.sizes["N"] = graph, graph.nodes, graph.n_nodes
         vars(model).update(load_fields(fields_of(type(model)), entry["state"], where, own))
         return model
+
+
+def _same_links(first: Graph | None, second: Graph | None) -> bool:
+    if first is second or first is None or second is None:
+        return first is second
+    parts = ("nodes", "directed", "links", "weights")
+    return all(np.array_equal(getattr(first, name), getattr(second, name)) for name in parts)
 
 
 def fields_of(model_class: type) -> Fields:

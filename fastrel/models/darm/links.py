@@ -9,15 +9,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastrel import _backends
 from fastrel.models.base import GroupModel
-from fastrel.models.links.attributes import Attributes, Likeness
+from fastrel.models.links.classifier import STORED_CLASSIFIER, PairClassifier
+from fastrel.models.links.features import STORED_FEATURES, FeatureSimilarity, NodeFeatures
 from fastrel.models.links.groups import SharedGroups, refitted
-from fastrel.models.links.nearest import Nearest
-from fastrel.models.links.network import Network
-from fastrel.models.links.ranking import Proposer
-from fastrel.models.links.storing import ATTRIBUTES, NETWORK
-from fastrel.models.links.structure import Pairs, Structure, describe_degrees
-from fastrel.models.links.training import DEFAULT_MISSING, Describer, Teacher, View, draw_folds, learn
-from fastrel.models.links.vectors import cosines, smoothed
+from fastrel.models.links.topology import Topology, describe_degrees
+from fastrel.models.links.training import (
+    DEFAULT_MISSING,
+    Describer,
+    FoldBuilder,
+    PairScorer,
+    draw_folds,
+    learn,
+)
+from fastrel.models.links.vectors import EmbeddingSimilarity
+from fastrel.ranking import Proposer, Structure
 from fastrel.storage import stored
 
 _FOLDS, _HIDDEN_SHARE, _ENOUGH_LINKS = 4, 0.15, 6000
@@ -27,15 +32,17 @@ _STEP_SHARE = 0.25
 class LinkDecoder(NamedTuple):
     """Scores a pair from vectors of its two nodes: embeddings, memberships and smoothed features."""
 
-    attributes: Attributes | None
-    network: Network | None
+    attributes: NodeFeatures | None
+    network: PairClassifier | None
 
 
 class LinkModel(GroupModel):
     """Gives DaRM its links. The decoder is trained when first needed, so a fit for groups pays nothing."""
 
     _derived = (*GroupModel._derived, "_link_decoder", "_link_view")
-    _stored = stored.fields(_link_decoder=stored.Record(LinkDecoder, attributes=ATTRIBUTES, network=NETWORK))
+    _stored = stored.fields(
+        _link_decoder=stored.Record(LinkDecoder, attributes=STORED_FEATURES, network=STORED_CLASSIFIER)
+    )
 
     def predict_links(self, pairs: Any) -> np.ndarray:
         """The probability of a link for each row of M×2 ids: 1 for a known link, 0 where none can be.
@@ -53,9 +60,9 @@ class LinkModel(GroupModel):
             return _train(self)
 
     @cached_property
-    def _link_view(self) -> View:
-        structure = Structure(self.graph_.plain())
-        return View(structure, _describers(self, self._link_decoder.attributes, structure))
+    def _link_view(self) -> PairScorer:
+        structure = Topology(self.graph_.plain())
+        return PairScorer(structure, _describers(self, self._link_decoder.attributes, structure))
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:
         return self._link_view.proposers(self._link_decoder.network)
@@ -69,34 +76,23 @@ def _train(model: Any) -> LinkDecoder:
     # Seeded by the fit, so that a pickled model gets the same decoder again whatever its `random_state`.
     rng = np.random.default_rng(zlib.crc32(model.labels_.tobytes()))
     graph = model.graph_.plain()
-    attributes = Attributes.of(graph.features, rng)
+    attributes = NodeFeatures.of(graph.features, rng)
 
-    def describe_fold(structure: Structure, rng: np.random.Generator) -> list[Describer]:
+    def describe_fold(structure: Topology, rng: np.random.Generator) -> list[Describer]:
         n_steps, seed = max(int(_STEP_SHARE * model.n_steps), 1), int(rng.integers(2**31))
         copy = refitted(model, structure.graph, n_groups=model.n_groups_, n_steps=n_steps, random_state=seed)
         return _describers(copy, attributes, structure)
 
-    teacher = Teacher(graph, describe_fold, attributes and attributes.cells)
+    teacher = FoldBuilder(graph, describe_fold, attributes and attributes.cells)
     folds = draw_folds(graph, _HIDDEN_SHARE, _FOLDS, _ENOUGH_LINKS, rng)
-    lessons = [teacher.lesson(hidden, rng) for hidden in model._progress(folds, "DaRM's link decoder")]
+    lessons = [teacher.table(hidden, rng) for hidden in model._progress(folds, "DaRM's link decoder")]
     return LinkDecoder(attributes, learn(lessons, rng))
 
 
-def _describers(model: Any, attributes: Attributes | None, structure: Structure) -> list[Describer]:
+def _describers(model: Any, attributes: NodeFeatures | None, structure: Topology) -> list[Describer]:
     describers: list[Describer] = [
         describe_degrees,
-        _Embeddings(model.embeddings_, structure),
-        SharedGroups(model, structure),
+        EmbeddingSimilarity(model.embeddings_, structure),
+        SharedGroups(model.memberships_, structure),
     ]
-    return describers if attributes is None else [*describers, Likeness(attributes, structure)]
-
-
-class _Embeddings:
-    def __init__(self, embeddings: np.ndarray, structure: Structure) -> None:
-        self.levels = smoothed(embeddings - embeddings.mean(axis=0), structure, (0, 2))
-
-    def __call__(self, pairs: Pairs) -> list[np.ndarray]:
-        return [cosines(self.levels, pairs.ordered)]
-
-    def proposers(self) -> list[Proposer]:
-        return [Nearest(self.levels[:, 0])]
+    return describers if attributes is None else [*describers, FeatureSimilarity(attributes, structure)]

@@ -1,4 +1,4 @@
-"""Classic link scores to compare with. They are not probabilities."""
+"""Preferential attachment and Adamic-Adar: link scores to compare with, which are not probabilities."""
 
 from typing import Any
 
@@ -6,10 +6,9 @@ import numpy as np
 
 from fastrel.graph import Graph
 from fastrel.models.base import Model
-from fastrel.models.links.products import Products, by_weight
-from fastrel.models.links.ranking import Proposer
-from fastrel.models.links.structure import Pairs, Structure
+from fastrel.models.links.topology import Pairs, Topology
 from fastrel.models.links.walks import ADAMIC_ADAR
+from fastrel.ranking import Products, Proposer, Structure, by_weight
 
 
 class Degrees(Model):
@@ -24,7 +23,7 @@ class Degrees(Model):
         return graph.plain()
 
     def _fit(self, graph: Graph) -> None:
-        self._structure = Structure(graph, is_hub=np.ones(graph.n_nodes, bool))  # no longer walks are needed
+        self._structure = Topology(graph, is_hub=np.ones(graph.n_nodes, bool))  # no longer walks are needed
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:
         return [by_weight(structure.degrees + 1, structure.graph.sides)]

@@ -1,4 +1,4 @@
-"""How well a fitted model finds the links that a split held out."""
+"""AUC, average precision, Hits@k and precision@k of a fitted model on held-out links."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""What a fitted model of groups says about a pair."""
+"""Stacking: a fitted model of groups' link probabilities and memberships, as columns that describe a pair."""
 
 import warnings
 from threading import Lock
@@ -11,9 +11,8 @@ from sklearn.base import clone
 from fastrel._notices import Notice
 from fastrel.graph import Graph
 from fastrel.models.base import GroupModel
-from fastrel.models.links.products import Products, largest_entries
-from fastrel.models.links.ranking import Proposer
-from fastrel.models.links.structure import Pairs, Structure
+from fastrel.models.links.topology import Pairs, Topology
+from fastrel.ranking import Products, Proposer, largest_entries
 
 Kind = TypeVar("Kind", bound=GroupModel)
 
@@ -41,8 +40,8 @@ class ModelScores:
 class SharedGroups:
     """The chance that two nodes are in one group, and the same with small groups counting for more."""
 
-    def __init__(self, model: GroupModel, structure: Structure) -> None:
-        self.structure, self.memberships = structure, largest_entries(model.memberships_)
+    def __init__(self, memberships: Any, structure: Topology) -> None:
+        self.structure, self.memberships = structure, largest_entries(memberships)
         self.rarities = 1 / (self.memberships.T @ (structure.degrees + 1.0) + 1)
 
     def __call__(self, pairs: Pairs) -> list[np.ndarray]:

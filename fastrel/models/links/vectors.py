@@ -1,27 +1,18 @@
-"""Vectors for nodes, smoothed over the links, and their cosines for pairs."""
+"""Cosine similarities of node vectors: random projections of the graph diffusion, and given embeddings."""
+
+from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
-from fastrel._backends.numba.prefetch import prefetch
-from fastrel.models.links.structure import Pairs, Structure
+from fastrel.graph import Graph
+from fastrel.linalg import cosines
+from fastrel.models.links.settings import SETTINGS
+from fastrel.models.links.topology import Pairs, Topology
+from fastrel.ranking import Nearest, Proposer
 
-_DIFFUSION_CELLS = 1 << 24
-_ROWS_AHEAD, _LINE = 8, 16  # floats in a cache line
+_DIFFUSION_CELLS = 1 << 24  # large graphs get fewer columns, to keep near this many floats
 
-
-def smoothed(vectors: np.ndarray, structure: Structure, hops: tuple[int, ...]) -> np.ndarray:
-    """N × len(hops) × D: rows of length one (or zero), after so many rounds of mixing over the links."""
-    levels = np.empty((len(vectors), len(hops), vectors.shape[1]), np.float32)
-    vectors, spare = np.array(vectors, np.float32, order="C"), np.empty(vectors.shape, np.float32)
-    scales = ((structure.degrees + 1) ** -0.5).astype(np.float32)
-    for hop in range(hops[-1] + 1):
-        if hop:
-            _mix(structure.starts, structure.neighbours, scales, vectors, spare)
-            vectors, spare = spare, vectors
-        if hop in hops:
-            _store_directions(vectors, levels, hops.index(hop))
-    return levels
+Embed = Callable[[Graph], np.ndarray]
 
 
 def diffusion_width(n_nodes: int) -> int:
@@ -29,63 +20,52 @@ def diffusion_width(n_nodes: int) -> int:
 
 
 class Diffusion:
-    """Random signs smoothed over the links: their cosines tell how much two nodes' long walks overlap."""
+    """How much two nodes' long random walks overlap, from random signs propagated over the links (FastRP)."""
 
-    def __init__(self, structure: Structure, rng: np.random.Generator) -> None:
+    def __init__(self, structure: Topology, rng: np.random.Generator) -> None:
         n_nodes = len(structure.degrees)
         width = diffusion_width(n_nodes)
         bits = np.unpackbits(rng.integers(256, size=(n_nodes, width // 8), dtype=np.uint8), axis=1)
         signs = np.subtract(bits, 0.5, dtype=np.float32)
-        # They lose their share of the walk's resting state, which would make all nodes alike in the end.
-        resting = np.sqrt((structure.degrees + 1) * (structure.degrees > 0), dtype=np.float32)
-        signs -= np.outer(resting, np.einsum("i,ij->j", resting, signs) / max(np.square(resting).sum(), 1))
+        # Project out the walk's stationary vector, or after many steps all nodes would look alike.
+        stationary = np.sqrt((structure.degrees + 1) * (structure.degrees > 0), dtype=np.float32)
+        signs -= np.outer(
+            stationary, np.einsum("i,ij->j", stationary, signs) / max(np.square(stationary).sum(), 1)
+        )
         signs[structure.degrees == 0] = 0
-        self.levels = smoothed(signs, structure, (3, 8, 24))
+        self.levels = structure.propagate(signs, SETTINGS.diffusion_hops)
 
     def __call__(self, pairs: Pairs) -> list[np.ndarray]:
         return [cosines(self.levels, pairs.ordered)]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _mix(
-    starts: np.ndarray, neighbours: np.ndarray, scales: np.ndarray, vectors: np.ndarray, mixed: np.ndarray
-) -> None:
-    cells, width, last = vectors.reshape(-1), vectors.shape[1], len(neighbours) - 1
-    for node in range(len(vectors)):
-        for column in range(vectors.shape[1]):
-            mixed[node, column] = scales[node] * scales[node] * vectors[node, column]
-        for entry in range(starts[node], starts[node + 1]):
-            ahead = np.int64(neighbours[min(entry + _ROWS_AHEAD, last)]) * width
-            for column in range(0, width + _LINE - 1, _LINE):
-                prefetch(cells, ahead + column)
-            other = neighbours[entry]
-            weight = scales[node] * scales[other]
-            for column in range(vectors.shape[1]):
-                mixed[node, column] += weight * vectors[other, column]
+class EmbeddingSimilarity:
+    """Cosines of two nodes' centred embeddings, as given and propagated over the links."""
+
+    def __init__(self, embeddings: np.ndarray, structure: Topology) -> None:
+        self.levels = structure.propagate(embeddings - embeddings.mean(axis=0), SETTINGS.embedding_hops)
+
+    def __call__(self, pairs: Pairs) -> list[np.ndarray]:
+        return [cosines(self.levels, pairs.ordered)]
+
+    def proposers(self) -> list[Proposer]:
+        return [Nearest(self.levels[:, 0])]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _store_directions(vectors: np.ndarray, levels: np.ndarray, level: int) -> None:
-    for node in range(len(vectors)):
-        square = np.float32(1e-30)
-        for column in range(vectors.shape[1]):
-            square += vectors[node, column] ** 2
-        scale = np.float32(1) / np.sqrt(square)
-        for column in range(vectors.shape[1]):
-            levels[node, level, column] = scale * vectors[node, column]
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def cosines(levels: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """For each pair, every level of its first node against every level of its second."""
-    n_levels = levels.shape[1]
-    found = np.empty((len(pairs), n_levels * n_levels), np.float32)
-    for row in range(len(pairs)):
-        ours, theirs = levels[pairs[row, 0]], levels[pairs[row, 1]]
-        for first in range(n_levels):
-            for second in range(n_levels):
-                total = np.float32(0)
-                for column in range(levels.shape[2]):
-                    total += ours[first, column] * theirs[second, column]
-                found[row, first * n_levels + second] = total
-    return found
+def checked_embeddings(embed: Embed, graph: Graph) -> np.ndarray:
+    """A float32 copy of `embed(graph)`, scaled so that its squares can neither overflow nor vanish."""
+    vectors = np.asarray(embed(graph))
+    if (
+        vectors.ndim != 2
+        or len(vectors) != graph.n_nodes
+        or not vectors.size
+        or vectors.dtype.kind not in "biuf"
+    ):
+        raise ValueError(
+            f"embed must return a dense array of numbers with a row for each of the {graph.n_nodes:,} nodes, "
+            f"not {vectors.dtype} values of the shape {vectors.shape}"
+        )
+    if not np.isfinite(vectors).all():
+        raise ValueError("embed returned NaN or infinity")
+    largest = max(float(vectors.max()), -float(vectors.min()))
+    return np.ascontiguousarray(vectors / (largest or 1), np.float32)

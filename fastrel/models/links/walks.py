@@ -1,4 +1,6 @@
-"""Weighted counts of the short walks that join two nodes."""
+"""Local similarity indices: common neighbours, resource allocation, Adamic-Adar and longer walks."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -6,13 +8,13 @@ from numba import njit
 OUT, IN = 1, 2
 _FAN = 12  # neighbours followed at each of the last two steps of a walk of four
 
-# Walks, each over the degrees of the nodes that it passes. The first is the resource allocation index.
+# Walks, each divided by the degrees of the nodes that it passes. The first is resource allocation.
 TWO_STEPS, THREE_STEPS, FOUR_STEPS = range(3)
 # Common neighbours; the second node's neighbours within two steps of the first; walks of three steps.
 COMMON, NEAR, THREE_PLAIN = range(3, 6)
 # Of the common neighbours: the largest 1 / degree, their walks to the first node, and their clustering.
 RAREST, EMBEDDED, CLUSTERED = range(6, 9)
-# Walks of three steps over one degree only; the common neighbours' odds that two of their own are linked.
+# Walks of three steps divided by one degree only; the common neighbours' odds of closing a triangle.
 THREE_HALF, CLOSING = range(9, 11)
 ADAMIC_ADAR, N_PLAIN = range(11, 13)
 # With direction: a link either way, and the four ways to share a neighbour.
@@ -20,28 +22,38 @@ LINKED, FORWARD, BACKWARD, BOTH_OUT, BOTH_IN = range(N_PLAIN, N_PLAIN + 5)
 # Walks first → a ← b → second, which favour a link the same way, and their reverse.
 ZIGZAG, ZIGZAG_BACK, N_DIRECTED = range(N_PLAIN + 5, N_PLAIN + 8)
 
-# What brings each plain count's smallest telling values to about one, before its logarithm is taken.
+# Each undirected count is multiplied by this before log1p, so that its small values are not all near 0.
 SCALES = np.array([30, 1000, 10000, 1, 1, 1, 30, 30, 10, 100, 1, 3], np.float32)
+
+
+class Lists(NamedTuple):
+    """The nodes' lists of neighbours in CSR form, and for each entry its direction: OUT, IN or both."""
+
+    starts: np.ndarray
+    neighbours: np.ndarray
+    directions: np.ndarray
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def count_walks(
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    directions: np.ndarray,
+    lists: Lists,
     is_hub: np.ndarray,
     clustering: np.ndarray,
     pairs: np.ndarray,
-    turns: np.ndarray,
+    order: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Two steps are spread from each first node once; each of its pairs then walks back from the second."""
+    """Fill a row of `counts` for each pair. `order` lists the pairs by their first node.
+
+    The walks meet in the middle: those of two steps from a first node are counted once for all its pairs.
+    """
+    starts, neighbours, directions = lists
     entry_of = np.zeros(len(is_hub), np.int64)  # 1 + a neighbour's entry in the first node's list
     # Walks of two steps: plain, over the middle's degree, and with direction, → ← and ← →.
     is_directed = counts.shape[1] > N_PLAIN
     reached = np.zeros((len(is_hub), 4 if is_directed else 2), np.float32)
     touched, n_touched, first = np.empty(len(is_hub) + 1, np.int64), 0, -1
-    for row in turns:
+    for row in order:
         if pairs[row, 0] != first:
             for place in range(n_touched):
                 for column in range(reached.shape[1]):

@@ -12,9 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastrel._checks import check_choice, check_integer
 from fastrel.graph import Graph
-from fastrel.models.links.products import from_blocks
-from fastrel.models.links.ranking import Proposer
-from fastrel.models.links.structure import Structure
 from fastrel.models.mixed.links import link_probabilities, of_nodes
 from fastrel.models.mixed.memberships import members, summed_memberships
 from fastrel.models.mixed.memory import fit_bytes
@@ -24,6 +21,7 @@ from fastrel.models.resuming import Resumable
 from fastrel.models.sbm import SBM
 from fastrel.models.sbm.communities import find_communities
 from fastrel.ops.pairs import TRACE_COLUMNS, Blockmodel, State
+from fastrel.ranking import Proposer, Structure, from_blocks
 from fastrel.sampling.alignment import aligned, reordered
 from fastrel.sampling.chain import Chain, Stream, chain_streams, run_chain
 from fastrel.sampling.diagnostics import diagnose

@@ -15,8 +15,6 @@ from fastrel._memory import require_memory
 from fastrel.graph import Graph
 from fastrel.graph.values import dense_if_small
 from fastrel.models.base import GroupModel
-from fastrel.models.links.ranking import Proposer
-from fastrel.models.links.structure import Structure
 from fastrel.models.sbm.hierarchy import Levels, fit_hierarchy, nested_length
 from fastrel.models.sbm.jit import compile_notice
 from fastrel.models.sbm.memory import fit_bytes, posterior_bytes
@@ -33,6 +31,7 @@ from fastrel.models.sbm.weights import (
     network_of,
     noise_length,
 )
+from fastrel.ranking import Proposer, Structure
 from fastrel.storage import stored
 
 _OF_ONE_FIT = ("memberships_", "_samples", "_unsure", "_link_odds", "levels_", "log_likelihood_")

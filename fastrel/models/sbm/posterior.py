@@ -7,12 +7,11 @@ import scipy.sparse as sp
 
 from fastrel.graph.counting import count_ends
 from fastrel.graph.values import dense_if_small
-from fastrel.models.links.products import from_blocks
-from fastrel.models.links.ranking import Proposer
 from fastrel.models.sbm.moves import shortlist_rule
 from fastrel.models.sbm.network import per_group
 from fastrel.models.sbm.partition import Partition, Problem
 from fastrel.partition import count_blocks
+from fastrel.ranking import Proposer, from_blocks
 
 N_SAMPLES, _BURN_IN, _THINNING = 50, 10, 2
 _SURE = 8.0  # nats: a node with this margin is elsewhere once in 3000 draws

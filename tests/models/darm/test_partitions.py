@@ -4,13 +4,13 @@ import scipy.sparse as sp
 
 from fastrel import Graph
 from fastrel.datasets import planted_partition
+from fastrel.linalg import scaled_features
 from fastrel.metrics import nmi
 from fastrel.models.darm.partitions import Links, consensus, training_set
 from fastrel.models.darm.partitions.clues import Clues
 from fastrel.models.darm.partitions.features import feature_components
 from fastrel.models.darm.partitions.strengths import times
 from fastrel.models.darm.partitions.votes import votes
-from fastrel.models.features import scaled_features
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -7,9 +7,9 @@ import pytest
 from fastrel import Graph
 from fastrel.models.links import walks
 from fastrel.models.links.baselines import AdamicAdar
-from fastrel.models.links.noise import Noise
-from fastrel.models.links.ranking import OpenPairs
-from fastrel.models.links.structure import Pairs, Structure, link_matrix
+from fastrel.models.links.negatives import NegativeSampler
+from fastrel.models.links.topology import Pairs, Topology
+from fastrel.ranking import OpenPairs, link_matrix
 from tests.models.links.cases import blocks
 
 
@@ -20,7 +20,7 @@ def open_pairs(structure):
 
 def test_walks_match_matrix_products():
     graph = Graph(np.random.default_rng(0).integers(60, size=(130, 2)), directed=True)
-    structure = Structure(graph)
+    structure = Topology(graph)
     pairs, links, arrows = open_pairs(structure), structure.adjacency.toarray(), link_matrix(graph).toarray()
     step = links / structure.degrees
     expected = {
@@ -47,7 +47,7 @@ def test_adamic_adar_and_clustering_match_networkx():
     scores = sorted(score for _, _, score in nx.adamic_adar_index(peer))
     assert model.top_links(40).probability.tolist() == pytest.approx(scores[:-41:-1])
 
-    structure = Structure(model.graph_)
+    structure = Topology(model.graph_)
     closed = 2 * np.array([nx.triangles(peer, node) for node in model.nodes_])
     wedges = structure.degrees * (structure.degrees - 1)
     assert structure.clustering == pytest.approx((closed + nx.transitivity(peer)) / (wedges + 1))
@@ -57,8 +57,8 @@ def test_adamic_adar_and_clustering_match_networkx():
 def test_noise_is_drawn_at_its_stated_rates(options):
     """Calibration rests on this."""
     graph, rng = blocks(40, 120, **options), np.random.default_rng(0)
-    structure = Structure(graph, is_hub=np.arange(graph.n_nodes) % 9 == 0)
-    noise = Noise(structure, np.arange(graph.n_nodes) % 7, 500_000)
+    structure = Topology(graph, is_hub=np.arange(graph.n_nodes) % 9 == 0)
+    noise = NegativeSampler(structure, np.arange(graph.n_nodes) % 7, 500_000)
     pairs, keys = open_pairs(structure), OpenPairs(structure).keys
     counts = np.bincount(keys(noise.draw(rng)), minlength=graph.n_nodes**2)[keys(pairs.given)]
     rates = noise.rates(pairs)

@@ -79,6 +79,48 @@ def test_a_model_is_refitted_without_the_hidden_links_and_helps():
     assert predictor.model_.graph_ is predictor.graph_
 
 
+def test_embeddings_help_and_are_saved(tmp_path):
+    graph = geometric(1000, with_features=True)
+    split = split_links(Graph(graph.edges[::3], nodes=graph.nodes))
+    model = LinkPredictor().fit(split.train, embed=lambda _: 1e30 * graph.features)
+    assert (
+        score_links(model, split)["AUC"]
+        > 0.92
+        > 0.85
+        > score_links(LinkPredictor().fit(split.train), split)["AUC"]
+    )
+    model.save(tmp_path / "model")
+    assert fastrel.load(tmp_path / "model").top_links(20).equals(model.top_links(20))
+
+
+def test_embeddings_that_hold_the_links_do_not_leak():
+    graph, seen = blocks(300, 1500), []
+    split = split_links(Graph(graph.edges, nodes=range(300), weights=1 + np.arange(graph.n_edges) % 2))
+
+    def adjacency_rows(fold):
+        seen.append(len(fold.weights))
+        return fold.adjacency().toarray() + np.eye(fold.n_nodes)
+
+    model, n_links = LinkPredictor().fit(split.train, embed=adjacency_rows), split.train.n_edges
+    assert seen == [n_links] + [n_links - n_links // 10] * 10
+    # Had it seen the hidden links, it would take every unlinked pair for a sure non-link.
+    total = model.predict_links(np.column_stack(np.triu_indices(300, 1))).sum() - n_links
+    assert total == pytest.approx(split.test_labels.sum(), rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("embed", "message"),
+    [
+        (np.eye(3), "must be a function"),
+        (lambda _: np.eye(2), "each of the 3 nodes"),
+        (lambda _: np.full((3, 2), np.nan), "NaN"),
+    ],
+)
+def test_bad_embeddings(embed, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        LinkPredictor().fit([(0, 1), (1, 2)], embed=embed)
+
+
 def test_the_seed_decides_and_the_order_of_rows_and_threads_does_not():
     graph = geometric(400, with_features=True)
     turned = Graph(graph.edges[::-1, ::-1], nodes=graph.nodes, features=graph.features)

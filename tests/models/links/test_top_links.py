@@ -6,7 +6,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from fastrel import SBM, Graph, LinkPredictor
-from fastrel.models.links import ranking
+from fastrel.ranking.settings import SETTINGS
 from tests.models.links.cases import MODELS, ODD, blocks, held_out_auc
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastrel.Notice", "error::RuntimeWarning")
@@ -46,7 +46,7 @@ def positions(graph, table):
 @each_model
 @pytest.mark.parametrize("kind", KINDS)
 def test_search_finds_the_true_top_from_a_fraction_of_the_pairs(make, kind, monkeypatch):
-    monkeypatch.setattr(ranking, "_FIRST_PAIRS", 0)  # or a graph this small is searched whole
+    monkeypatch.setattr(SETTINGS, "first_pairs", 0)  # or a graph this small is searched whole
     graph = KINDS[kind]
     model = make().fit(graph)
     scores, asked, predict = all_scores(model), [], model.predict_links

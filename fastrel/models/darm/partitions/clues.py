@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastrel.graph import Graph
+from fastrel.linalg import scaled_features
 from fastrel.models.darm.partitions.clustering import group_means
 from fastrel.models.darm.partitions.features import components_of
 from fastrel.models.darm.partitions.smoothing import Agreement, Smoother, agreement, whitened
-from fastrel.models.features import scaled_features
 
 _WEAK_REACH = 0.7
 _EXPLAINED = 0.2  # the share of the shared directions that errors in the groups may leave

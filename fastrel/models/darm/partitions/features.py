@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
 from fastrel.graph.values import Features
-from fastrel.models.features import leading_axes, principal_components, scaled_features
+from fastrel.linalg import leading_axes, principal_components, scaled_features
 
 MAX_COMPONENTS = 128
 # Past this many columns, a randomized SVD is quicker than the exact covariance.

@@ -1,4 +1,4 @@
-"""Node features free of their units, and their principal components."""
+"""Scaling node features: TF-IDF for counts, and robust standardisation for measurements."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -7,7 +7,7 @@ from sklearn.preprocessing import normalize
 from fastrel.graph.values import Features
 
 _FULL = 0.9  # a column filled in more of its rows than this is a measurement, not a word
-_TAIL = 4  # typical distances from the median, past which a measurement is drawn in
+_TAIL = 4  # median absolute deviations, past which a measurement is compressed
 
 
 def scaled_features(features: Features) -> Features:
@@ -21,7 +21,7 @@ def scaled_features(features: Features) -> Features:
     is_full = np.bincount(table.indices, minlength=n_columns) > _FULL * n_rows
     if 2 * is_full[table.indices].sum() < table.nnz:
         return _scaled_counts(table)
-    # Mostly measurements, beside one-hot categories. Each of those weighs as a yes in a yes/no column.
+    # Mostly measurements, beside one-hot categories. A category is scaled to weigh like a binary column.
     counts = _scaled_counts(table[:, ~is_full])
     counts *= np.float32(np.sqrt(counts.nnz / n_rows) / _TAIL)
     return sp.hstack([sp.csr_array(_scaled_measurements(table[:, is_full].toarray())), counts], "csr")
@@ -49,7 +49,7 @@ def _scaled_counts(counts: sp.csr_array) -> sp.csr_array:
 
 
 def _scaled_measurements(table: np.ndarray) -> np.ndarray:
-    """Each column's distance from its median, in robust units, with the far tails drawn in."""
+    """Each column's distance from its median, in robust units, with the tails compressed by arcsinh."""
     scaled = np.empty(table.shape, np.float32)
     for column in range(table.shape[1]):
         values = table[:, column].astype(np.float64)
@@ -58,16 +58,3 @@ def _scaled_measurements(table: np.ndarray) -> np.ndarray:
         spread = max(np.median(np.abs(values[values != 0])), 1e-300)
         scaled[:, column] = np.arcsinh(values / (_TAIL * spread)).clip(-2.5, 2.5)
     return scaled - scaled.mean(axis=0, dtype=np.float64).astype(np.float32)
-
-
-def principal_components(points: np.ndarray, count: int | None = None) -> np.ndarray:
-    """The centred points along their axes of most variance, without those that are rounding error."""
-    size = np.square(points).mean(axis=0).sum()
-    points = points - points.mean(axis=0, dtype=np.float64).astype(np.float32)
-    variances, axes = leading_axes(points.T @ points / len(points))
-    return points @ axes[:, variances > 1e-6 * size][:, :count]
-
-
-def leading_axes(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    values, vectors = np.linalg.eigh(np.asarray(products, dtype=np.float64))
-    return np.maximum(values[::-1], 0).astype(np.float32), vectors[:, ::-1].astype(np.float32)

@@ -1,4 +1,4 @@
-"""A heap that keeps the best few of a node's partners."""
+"""A binary min-heap that keeps the k best of a node's partners."""
 
 import numpy as np
 from numba import njit
@@ -6,7 +6,10 @@ from numba import njit
 
 @njit(cache=True, nogil=True)
 def replace_worst(partners: np.ndarray, values: np.ndarray, partner: int, value: np.float32) -> None:
-    """The worst is first. A heap starts full, with partners of −1 and values of −∞."""
+    """Put `partner` in place of the worst, which is first.
+
+    A heap starts full, with partners of −1 and values of −∞.
+    """
     place = 0
     while 2 * place + 1 < len(values):
         child = 2 * place + 1

@@ -1,10 +1,10 @@
-"""The likeliest missing links, without scoring every pair.
+"""Approximate top-k link retrieval by candidate generation and re-ranking.
 
 Cheap proposers name a few partners for each node, and the model scores those. Nodes whose latest partners
 came near the top are asked again for four times as many, until none are left.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,52 +12,12 @@ from fastrel._backends.threads import map_threads
 from fastrel._memory import require_memory
 from fastrel.graph import Graph
 from fastrel.graph.ids import distinct
-from fastrel.graph.splits import PairNumbers
-from fastrel.models.links.structure import Structure, link_matrix
+from fastrel.ranking.settings import SETTINGS
+from fastrel.ranking.structure import OpenPairs, Proposer, Score
 
-_FIRST_PAIRS, _FIRST_PAIRS_PER_RESULT, _LATER_PAIRS_PER_RESULT = 100_000, 4, 20
-_MARGIN = 3  # a node is asked again if it just gave one of the best `_MARGIN * k`
-_PARTNERS_PER_RESULT, _MIN_PARTNERS = 3, 30
 _PAIRS_AT_A_TIME, _NODES_PER_TASK = 1 << 19, 2048
 
 
-class OpenPairs:
-    """The pairs that could be missing links: two unlinked nodes, on opposite sides if there are any."""
-
-    def __init__(self, structure: Structure) -> None:
-        graph = structure.graph
-        self.n_nodes, self.directed = graph.n_nodes, graph.directed
-        self.count = PairNumbers(graph).count * (1 + graph.directed) - graph.n_edges
-        known = link_matrix(graph) if graph.directed else structure.adjacency
-        self.starts, self.linked = known.indptr.astype(np.int64), known.indices.astype(np.int64)
-        self.sides = (
-            np.zeros(graph.n_nodes, np.int64) if graph.sides is None else graph.sides.astype(np.int64)
-        )
-        self.wanted_sides = self.sides ^ graph.bipartite  # the side of each node's partners
-        self._link_keys = np.r_[self.keys(graph.links), self.n_nodes**2]
-
-    def keys(self, pairs: np.ndarray) -> np.ndarray:
-        """One number for each pair, the same both ways round unless links have a direction."""
-        first, second = pairs.T
-        if not self.directed:
-            first, second = np.minimum(first, second), np.maximum(first, second)
-        return first * self.n_nodes + second
-
-    def pairs(self, keys: np.ndarray) -> np.ndarray:
-        return np.column_stack(np.divmod(keys, self.n_nodes))
-
-    def is_linked(self, pairs: np.ndarray) -> np.ndarray:
-        keys = self.keys(pairs)
-        return self._link_keys[np.searchsorted(self._link_keys, keys)] == keys
-
-    def contains(self, pairs: np.ndarray) -> np.ndarray:
-        first, second = pairs.T
-        return (first != second) & (self.wanted_sides[first] == self.sides[second]) & ~self.is_linked(pairs)
-
-
-# For some nodes and a width, len(nodes) × width open partners, with −1 where there are no more.
-Proposer = Callable[[np.ndarray, int, OpenPairs], np.ndarray]
-Score = Callable[[np.ndarray], np.ndarray]
 Ranked = tuple[np.ndarray, np.ndarray]  # M×2 positions and their scores
 
 
@@ -71,7 +31,7 @@ class Search:
 
     def __init__(self, proposers: list[Proposer], open_pairs: OpenPairs) -> None:
         self.proposers, self.open_pairs = proposers, open_pairs
-        # Each batch and each task has a cost that follows the nodes, so on a large graph they grow too.
+        # Each batch has a fixed cost in proportion to N, so larger graphs get larger batches.
         self._pairs_at_a_time = max(_PAIRS_AT_A_TIME, open_pairs.n_nodes // 4)
 
     def best_pairs(self, score: Score, k: int) -> Ranked:
@@ -79,8 +39,10 @@ class Search:
         n_nodes = self.open_pairs.n_nodes
         k = self._affordable(min(k, self.open_pairs.count))
         nodes = np.arange(n_nodes)
-        width = (_FIRST_PAIRS // len(self.proposers) + _FIRST_PAIRS_PER_RESULT * k) // n_nodes + 1
-        budget = min(n_nodes * width, _FIRST_PAIRS) + _LATER_PAIRS_PER_RESULT * k
+        width = (
+            SETTINGS.first_pairs // len(self.proposers) + SETTINGS.first_pairs_per_result * k
+        ) // n_nodes + 1
+        budget = min(n_nodes * width, SETTINGS.first_pairs) + SETTINGS.later_pairs_per_result * k
         keys, scores, seen = np.zeros(0, np.int64), np.zeros(0), np.array([n_nodes**2])
         while len(nodes) and k:
             best_new = np.full(n_nodes, -np.inf)
@@ -92,13 +54,13 @@ class Search:
                 new_scores = score(pairs)
                 np.maximum.at(best_new, pairs.ravel(), new_scores.repeat(2))
                 keys, scores = np.r_[keys, new], np.r_[scores, new_scores]
-                kept = _best(scores, keys, _MARGIN * k + 100)
+                kept = _best(scores, keys, SETTINGS.margin * k + 100)
                 keys, scores = keys[kept], scores[kept]
             if width >= n_nodes:
                 break
             width *= 4
             if len(keys) >= k:
-                # Most of a graph may be all but tied, as a hub's leaves are, so a round's work is bounded.
+                # Many nodes may have nearly equal scores, as a hub's leaves do, so each round has a budget.
                 nodes = np.flatnonzero(best_new > scores[-1])
                 nodes = np.sort(nodes[_best(best_new[nodes], nodes, budget // width + 1)])
         pairs = self.open_pairs.pairs(keys[:k])
@@ -111,7 +73,11 @@ class Search:
         n_nodes = self.open_pairs.n_nodes
         k = min(k, n_nodes)
         self._affordable(k * len(nodes))
-        width = max(_PARTNERS_PER_RESULT * k, _MIN_PARTNERS, _FIRST_PAIRS // 10 // max(len(nodes), 1))
+        width = max(
+            SETTINGS.partners_per_result * k,
+            SETTINGS.min_partners,
+            SETTINGS.first_pairs // 10 // max(len(nodes), 1),
+        )
         turns = np.zeros(n_nodes, np.int64)
         turns[nodes] = np.arange(len(nodes))
         found = [(np.zeros((0, 2), np.int64), np.zeros(0))]
@@ -126,7 +92,9 @@ class Search:
 
     def _affordable(self, n_results: int) -> int:
         n_nodes = self.open_pairs.n_nodes
-        n_seen = min((n_results * _FIRST_PAIRS_PER_RESULT + n_nodes) * len(self.proposers), n_nodes**2)
+        n_seen = min(
+            (n_results * SETTINGS.first_pairs_per_result + n_nodes) * len(self.proposers), n_nodes**2
+        )
         n_bytes = 24 * n_seen + 100 * (n_results + min(self._pairs_at_a_time, n_nodes**2))
         require_memory(n_bytes, f"a list of {n_results:,} links", "ask for fewer")
         return n_results

@@ -1,4 +1,4 @@
-"""What two nodes' features, and their neighbours', say about a link between them."""
+"""Similarities of two nodes' features: cosines of TF-IDF rows and of propagated principal components."""
 
 from typing import NamedTuple, Self
 
@@ -6,26 +6,22 @@ import numpy as np
 import scipy.sparse as sp
 from numba import njit
 from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
 
 from fastrel.graph import Graph
 from fastrel.graph.values import Features
-from fastrel.models.features import principal_components, scaled_features
-from fastrel.models.links.nearest import Nearest, find_cells
-from fastrel.models.links.ranking import Proposer
-from fastrel.models.links.structure import Pairs, Structure
-from fastrel.models.links.vectors import cosines, smoothed
-
-_MAX_COMPONENTS, _N_ALIKE, _HOPS = 256, 128, (0, 1, 4, 12)
-_N_OPPOSED = 16
-_N_NEIGHBOURS = 6  # whose own rows are compared with the other node's
+from fastrel.linalg import cosines, link_covariance_axes, principal_components, scaled_features
+from fastrel.linalg.neighbours import find_cells
+from fastrel.models.links.settings import SETTINGS
+from fastrel.models.links.topology import Pairs, Topology
+from fastrel.ranking import Nearest, Proposer
+from fastrel.storage.stored import Floats, Indices, Matrix, OrNone, Record
 
 
-class Attributes(NamedTuple):
+class NodeFeatures(NamedTuple):
     """The features in the forms that do not depend on the links."""
 
-    points: np.ndarray  # principal components, half whitened
-    cells: np.ndarray  # a small cluster of the points for each node
+    points: np.ndarray  # principal components, partly whitened
+    cells: np.ndarray  # each node's k-means cluster, from which similar non-links are drawn
     counts: sp.csr_array | None  # a sparse table's TF-IDF rows: components lose its rare columns
 
     @classmethod
@@ -34,11 +30,7 @@ class Attributes(NamedTuple):
         if features is None or not (table := scaled_features(features)).size:
             return None
         counts = table if isinstance(table, sp.csr_array) else None
-        if table.shape[1] > _MAX_COMPONENTS:
-            rank, seed = min(_MAX_COMPONENTS, table.shape[0]), int(rng.integers(2**31))
-            left, sizes, _ = randomized_svd(table, rank, n_iter=2, random_state=seed)
-            table = left * sizes
-        points = principal_components(table if isinstance(table, np.ndarray) else table.toarray())
+        points = principal_components(table, SETTINGS.max_components, rng)
         if not points.size:
             return None
         variances = points.var(axis=0)
@@ -47,7 +39,7 @@ class Attributes(NamedTuple):
         return cls(points, find_cells(points if counts is None else normalize(points), rng), counts)
 
     def compare(self, pairs: Pairs) -> list[np.ndarray]:
-        """Distances of measurements, or cosines of counts, with nothing smoothed."""
+        """Distances of measurements, or cosines of counts, without propagation."""
         points, _, counts = self
         if counts is None:
             gaps = np.subtract(*pairs.at_ends(points))
@@ -55,37 +47,38 @@ class Attributes(NamedTuple):
         table = counts.indptr, counts.indices, counts.data, counts.shape[1]
         lists = pairs.structure.starts, pairs.structure.neighbours
         found = (
-            _compare_counts(*table, *lists, first, second, np.argsort(first))
+            _compare_counts(table, lists, SETTINGS.n_neighbours, first, second, np.argsort(first))
             for first, second in (pairs.ordered.T.copy(), pairs.ordered.T[::-1].copy())
         )
         return [np.sqrt(np.maximum(part, 0)) for part in found]
 
 
-def likeness_bytes(graph: Graph) -> float:
+def similarity_bytes(graph: Graph) -> float:
     """About the most memory that describing one graph's features takes."""
     if graph.features is None:
         return 0
     n_columns = min(graph.features.shape[1], graph.features.size)  # size counts stored values
     return (
-        4 * min(n_columns, _MAX_COMPONENTS) * (7 * graph.n_nodes + 2 * n_columns) + 16 * graph.features.size
+        4 * min(n_columns, SETTINGS.max_components) * (7 * graph.n_nodes + 2 * n_columns)
+        + 16 * graph.features.size
     )
 
 
-class Likeness:
-    """Cosines of the features, weighted by how well linked nodes agree on them, and smoothed."""
+class FeatureSimilarity:
+    """Cosines of the features, weighted by their covariance across links, and propagated."""
 
-    def __init__(self, attributes: Attributes, structure: Structure) -> None:
-        self.attributes, points = attributes, attributes.points
-        scaled = points * np.maximum(structure.degrees, 1).astype(np.float32)[:, None] ** -0.5
-        agreement, axes = np.linalg.eigh(scaled.T @ (structure.adjacency.astype(np.float32) @ scaled))
-        alike = points @ (axes * np.sqrt(np.maximum(agreement, 0)))[:, -_N_ALIKE:]
-        opposed = points @ (axes * np.sqrt(np.maximum(-agreement, 0)))[:, :_N_OPPOSED]
-        self.levels, self.opposed = smoothed(alike, structure, _HOPS), smoothed(opposed, structure, (0,))
-        # How much a node's features say, and how well they fit its surroundings.
+    def __init__(self, features: NodeFeatures, structure: Topology) -> None:
+        self.features, points = features, features.points
+        covariances, axes = link_covariance_axes(points, structure.adjacency)
+        alike = points @ (axes * np.sqrt(np.maximum(covariances, 0)))[:, : SETTINGS.n_alike_axes]
+        opposed = points @ (axes * np.sqrt(np.maximum(-covariances, 0)))[:, -SETTINGS.n_opposed_axes :]
+        self.levels = structure.propagate(alike, SETTINGS.feature_hops)
+        self.opposed = structure.propagate(opposed, (0,))
+        # For each node: the length of its vector, and its cosines with its own propagated vectors.
         with_itself = cosines(self.levels, np.arange(len(points)).repeat(2).reshape(-1, 2))
         lengths = np.einsum("ij,ij->i", alike, alike)
         strength = np.log(lengths / (lengths.mean() + 1e-30) + 0.01)
-        self.own = np.column_stack([strength, with_itself[:, [1, 2, 3, len(_HOPS) + 2]]])
+        self.own = np.column_stack([strength, with_itself[:, [1, 2, 3, len(SETTINGS.feature_hops) + 2]]])
 
     def __call__(self, pairs: Pairs) -> list[np.ndarray]:
         return [
@@ -95,40 +88,48 @@ class Likeness:
         ]
 
     def proposers(self) -> list[Proposer]:
-        points, _, counts = self.attributes
+        points, _, counts = self.features
         return [Nearest(points if counts is None else normalize(points)), Nearest(self.levels[:, 1])]
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _compare_counts(
-    rows: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    n_columns: int,
-    starts: np.ndarray,
-    neighbours: np.ndarray,
+    table: tuple[np.ndarray, np.ndarray, np.ndarray, int],
+    lists: tuple[np.ndarray, np.ndarray],
+    n_neighbours: int,
     firsts: np.ndarray,
     seconds: np.ndarray,
-    turns: np.ndarray,
+    order: np.ndarray,
 ) -> np.ndarray:
     """Each first node's cosine with the second, and its mean and largest with the second's neighbours."""
-    found, spread, first = np.zeros((len(firsts), 3), np.float32), np.zeros(n_columns, np.float32), 0
-    for pair in turns:
+    (rows, columns, values, n_columns), (starts, neighbours) = table, lists
+    found, dense_row, first = np.zeros((len(firsts), 3), np.float32), np.zeros(n_columns, np.float32), 0
+    for pair in order:
         for entry in range(rows[first], rows[first + 1]):
-            spread[columns[entry]] = 0
+            dense_row[columns[entry]] = 0
         first, second = firsts[pair], seconds[pair]
         for entry in range(rows[first], rows[first + 1]):
-            spread[columns[entry]] = values[entry]
+            dense_row[columns[entry]] = values[entry]
         degree = starts[second + 1] - starts[second]
-        n_asked = min(degree, _N_NEIGHBOURS)
+        n_asked = min(degree, n_neighbours)
         for place in range(-1, n_asked):
             other = second if place < 0 else neighbours[starts[second] + place * degree // n_asked]
             cosine = np.float32(0)
             for entry in range(np.uint64(rows[other]), np.uint64(rows[other + 1])):
-                cosine += spread[np.uint64(columns[entry])] * values[entry]
+                cosine += dense_row[np.uint64(columns[entry])] * values[entry]
             if place < 0:
                 found[pair, 0] = cosine
             else:
                 found[pair, 1] += cosine / n_asked
                 found[pair, 2] = max(found[pair, 2], cosine)
     return found
+
+
+STORED_FEATURES = OrNone(
+    Record(
+        NodeFeatures,
+        points=Floats("N *"),
+        cells=Indices("N", "N"),
+        counts=OrNone(Matrix("N *", sparse_only=True)),
+    )
+)

@@ -1,40 +1,37 @@
-"""What the links around two nodes say about a link between them."""
+"""Topological features of a pair of nodes: degrees, clustering, common neighbours and short walks."""
 
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 from numba import njit
 from scipy.sparse.csgraph import connected_components
 
 from fastrel.graph import Graph
+from fastrel.linalg import normalized_adjacency, propagate
 from fastrel.models.links import walks
-
-_STEPS_PER_END = 256  # walks of two steps that may be followed, on average, from each end of a link
+from fastrel.models.links.settings import SETTINGS
+from fastrel.ranking import Structure, link_matrix
 
 
 def _find_hubs(degrees: np.ndarray) -> np.ndarray:
     """The nodes through which long walks are not followed, so that their cost stays linear in the links."""
     rising = np.sort(degrees)
-    affordable = np.cumsum(rising**2) <= _STEPS_PER_END * degrees.sum()
+    affordable = np.cumsum(rising**2) <= SETTINGS.steps_per_end * degrees.sum()
     return degrees >= rising[~affordable].min(initial=len(degrees))
 
 
-def link_matrix(graph: Graph) -> sp.csr_array:
-    """N×N with a one for each of `graph.links`, which an undirected graph lists one way round."""
-    return sp.csr_array((np.ones(graph.n_edges, np.int8), graph.links.T), (graph.n_nodes, graph.n_nodes))
-
-
-class Structure:
-    """A graph's plain links as lists of neighbours, and tables with a row for each node."""
+class Topology(Structure):
+    """A graph's lists of neighbours, its hubs, and tables of local statistics with a row for each node."""
 
     def __init__(self, graph: Graph, is_hub: np.ndarray | None = None) -> None:
-        self.graph, self.adjacency = graph, graph.adjacency()
+        super().__init__(graph)
         self.starts, self.neighbours = self.adjacency.indptr, self.adjacency.indices
-        self.degrees = np.diff(self.starts).astype(np.int64)
         self.is_hub = _find_hubs(self.degrees) if is_hub is None else is_hub
         self.tails = np.repeat(np.arange(graph.n_nodes), self.degrees)  # whose list each entry is in
-        self.ranks = self.degrees * graph.n_nodes + np.arange(graph.n_nodes)
+
+    def propagate(self, vectors: np.ndarray, hops: tuple[int, ...]) -> np.ndarray:
+        """N × len(hops) × D unit vectors, after so many steps of averaging with the neighbours."""
+        return propagate(vectors, normalized_adjacency(self.adjacency, self_loops=True), hops)
 
     @cached_property
     def directions(self) -> np.ndarray:
@@ -46,7 +43,7 @@ class Structure:
 
     @cached_property
     def clustering(self) -> np.ndarray:
-        """The share of each node's pairs of neighbours that are linked, drawn towards the graph's."""
+        """Each node's local clustering coefficient, shrunk towards the graph's transitivity."""
         links, triangles = self._triangles
         closed = np.bincount(links.ravel(), np.tile(triangles, 2), len(self.degrees))
         wedges = self.degrees * (self.degrees - 1)
@@ -68,7 +65,7 @@ class Structure:
 
     @cached_property
     def surroundings(self) -> np.ndarray:
-        """What kinds of links and neighbours each node has."""
+        """Each node's clustering and triangles, and summaries of its neighbours' degrees and clustering."""
         degrees, (links, triangles) = self.degrees, self._triangles
         in_no_triangle = np.bincount(links[:, triangles == 0].ravel(), minlength=len(degrees))
         own = [np.log1p(degrees), 1 / np.maximum(degrees, 1), self.clustering, np.log1p(in_no_triangle)]
@@ -91,10 +88,10 @@ class Structure:
 class Pairs:
     """Pairs of one graph's nodes, as positions.
 
-    `ordered` has the better linked node first, so that both orders of a pair get the very same description.
+    `ordered` has the node of higher degree first, so that both orders of a pair get the same description.
     """
 
-    def __init__(self, structure: Structure, given: np.ndarray) -> None:
+    def __init__(self, structure: Topology, given: np.ndarray) -> None:
         self.structure, self.given = structure, given
         self.is_turned = structure.ranks[given[:, :1]] < structure.ranks[given[:, 1:]]
         self.ordered = np.where(self.is_turned, given[:, ::-1], given)
@@ -104,9 +101,9 @@ class Pairs:
         structure = self.structure
         n_columns = walks.N_DIRECTED if structure.graph.directed else walks.N_PLAIN
         counts = np.zeros((len(self.given), n_columns), np.float32)
-        lists = structure.starts, structure.neighbours, structure.directions
-        turns = np.argsort(self.ordered[:, 0])
-        walks.count_walks(*lists, structure.is_hub, structure.clustering, self.ordered, turns, counts)
+        lists = walks.Lists(structure.starts, structure.neighbours, structure.directions)
+        order = np.argsort(self.ordered[:, 0])
+        walks.count_walks(lists, structure.is_hub, structure.clustering, self.ordered, order, counts)
         return counts
 
     def at_ends(self, table: np.ndarray) -> list[np.ndarray]:
@@ -148,7 +145,7 @@ def describe_walks(pairs: Pairs) -> list[np.ndarray]:
 
 @njit(cache=True, nogil=True)
 def _count_triangles(starts: np.ndarray, higher: np.ndarray) -> np.ndarray:
-    """For each entry of the nodes' lists of better linked neighbours, which are short even for a hub."""
+    """The triangles on each link, from lists of the neighbours of higher degree, which are always short."""
     counts = np.zeros(len(higher), np.int64)
     entry_of = np.full(len(starts) - 1, -1, np.int64)
     for node in range(len(entry_of)):

@@ -1,21 +1,21 @@
-"""Pairs to set against the hidden links: mostly ones that look like links, drawn at known rates."""
+"""Hard negative sampling: non-links that mostly look like links, drawn at known rates."""
 
 from typing import Any
 
 import numpy as np
 
 from fastrel.graph.splits import PairNumbers
-from fastrel.models.links.structure import Pairs, Structure
+from fastrel.models.links.topology import Pairs, Topology
 from fastrel.models.links.walks import LINKED, THREE_STEPS, TWO_STEPS
 
 
-class Noise:
+class NegativeSampler:
     """About `count` pairs: uniform ones, the ends of short walks, and nodes that share one of `cells`.
 
     Uniform pairs alone would hardly ever hold one of those that compete for the top of the ranking.
     """
 
-    def __init__(self, structure: Structure, cells: np.ndarray | None, count: int) -> None:
+    def __init__(self, structure: Topology, cells: np.ndarray | None, count: int) -> None:
         self.structure, self.cells, self.numbers = structure, cells, PairNumbers(structure.graph)
         graph, is_hub = structure.graph, structure.is_hub
         self.plain_entries = np.flatnonzero(~(is_hub[structure.tails] | is_hub[structure.neighbours]))

@@ -1,4 +1,4 @@
-"""A small neural network from a pair's description to the log odds of a link."""
+"""A multilayer perceptron from a pair's description to the calibrated log odds of a link."""
 
 from typing import NamedTuple, Self
 
@@ -9,14 +9,13 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from fastrel._backends.threads import map_threads
+from fastrel.models.links.settings import SETTINGS
+from fastrel.storage.stored import Floats, OrNone, Record
 
-_WIDTHS = (64, 16)
-_BATCH, _EPOCHS, _MAX_STEPS = 256, 6, 4000
-_RATE, _DECAY = 0.01, 0.1
-_BENDS, _SLOPES, _REACH = (0.5, 0.8, 0.95), (0.1, 2.0), 100.0
+_REACH = 100.0  # how far the calibration curve runs beyond its outer knots, in log odds
 
 
-class Network(NamedTuple):
+class PairClassifier(NamedTuple):
     """Two hidden layers beside a linear path. Each matrix's last row is its bias."""
 
     scaling: np.ndarray  # 4×F: the least and most that training saw, the mean, and 1 / deviation
@@ -30,10 +29,11 @@ class Network(NamedTuple):
     def fit(
         cls, table: np.ndarray, is_link: np.ndarray, log_rates: np.ndarray, rng: np.random.Generator
     ) -> Self:
-        """Noise-contrastive estimation: a pair was drawn as a non-link at its rate, so its logit lacks that.
+        """Noise-contrastive estimation (Gutmann and Hyvärinen 2010).
 
-        A network's highest outputs are too high, being partly chance. Two more networks, which each score
-        the half of the pairs that they did not see, show by how much.
+        Each pair's logit is offset by the log of the rate at which it is drawn as a non-link, so that the
+        network learns the true odds. Its highest outputs are overfitted, so they are calibrated on the
+        held-out outputs of two more networks, each trained on half the pairs.
         """
         is_first = rng.permutation(len(table)) < len(table) // 2
         tasks = zip((np.ones_like(is_first), is_first, ~is_first), rng.spawn(3), strict=True)
@@ -56,9 +56,9 @@ class Network(NamedTuple):
 def _train(
     table: np.ndarray, is_link: np.ndarray, log_rates: np.ndarray, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """The linear path is fitted to the rates, which favour close pairs, and stays.
+    """Fit the linear path by ridge regression to the sampling rates, and then the hidden layers to the rest.
 
-    So where there is little to learn from, the ranking is near that of resource allocation.
+    The rates favour close pairs, so with little to learn from, the ranking is near resource allocation's.
     """
     mean, deviation = table.mean(axis=0, dtype=np.float64), table.std(axis=0, dtype=np.float64)
     scaling = np.array([table.min(axis=0), table.max(axis=0), mean, 1 / (deviation + 1e-3)], np.float32)
@@ -68,13 +68,13 @@ def _train(
     linear = np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ log_rates.astype(np.float32))
     linear = linear.astype(np.float32)
     linear[-1] += _shift(inputs @ linear - log_rates, is_link)
-    layers = _descend(inputs, is_link, (inputs @ linear - log_rates).astype(np.float32), rng)
+    layers = _train_layers(inputs, is_link, (inputs @ linear - log_rates).astype(np.float32), rng)
     return [scaling, linear, *layers]
 
 
 def _calibration(outputs: np.ndarray, is_link: np.ndarray, log_rates: np.ndarray) -> np.ndarray:
-    """The likeliest line that bends at a few quantiles of the links' outputs, with slopes held near one."""
-    bends = np.quantile(outputs[is_link], _BENDS)
+    """Piecewise linear Platt scaling, with a penalty that holds the slopes near one."""
+    bends = np.quantile(outputs[is_link], SETTINGS.calibration_knots)
     knots = np.r_[bends[0] - _REACH, bends, bends[-1] + _REACH]
 
     def basis(values: np.ndarray) -> np.ndarray:
@@ -88,7 +88,7 @@ def _calibration(outputs: np.ndarray, is_link: np.ndarray, log_rates: np.ndarray
         misfit = np.logaddexp(0, logits).sum() - logits[is_link].sum()
         return misfit + change @ change, (expit(logits) - is_link) @ design + 2 * change
 
-    bounds = [(None, None)] + [_SLOPES] * (len(knots) - 1)
+    bounds = [(None, None)] + [SETTINGS.calibration_slopes] * (len(knots) - 1)
     weights = minimize(loss, identity, jac=True, bounds=bounds, tol=1e-6).x
     return np.stack([knots, basis(knots) @ weights])
 
@@ -99,37 +99,45 @@ def _shift(logits: np.ndarray, is_link: np.ndarray) -> float:
     return brentq(lambda shift: expit(logits + shift).sum() - n_links, -reach, reach, xtol=1e-3)
 
 
-def _descend(
+def _train_layers(
     inputs: np.ndarray, is_link: np.ndarray, offsets: np.ndarray, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """AdamW on the logistic loss. scikit-learn's networks take no offsets, and torch takes longer to load."""
-    shapes = list(zip((inputs.shape[1], _WIDTHS[0] + 1, _WIDTHS[1] + 1), (*_WIDTHS, 1), strict=True))
+    shapes = list(
+        zip(
+            (inputs.shape[1], SETTINGS.hidden_widths[0] + 1, SETTINGS.hidden_widths[1] + 1),
+            (*SETTINGS.hidden_widths, 1),
+            strict=True,
+        )
+    )
     cuts = np.cumsum([rows * columns for rows, columns in shapes])
     weights, gradients, mean, square = np.zeros((4, cuts[-1]), np.float32)
-    layers, slopes = (
+    layers, layer_gradients = (
         [part.reshape(shape) for part, shape in zip(np.split(flat, cuts[:-1]), shapes, strict=True)]
         for flat in (weights, gradients)
     )
     for layer, gain in zip(layers, (1, 1, 0.1), strict=True):
         layer[:-1] = rng.normal(0, gain / np.sqrt(len(layer)), layer[:-1].shape)
 
-    order = np.concatenate([rng.permutation(len(inputs)) for _ in range(_EPOCHS)])
-    n_steps = min(len(order) // _BATCH, _MAX_STEPS)
-    hidden = [np.ones((_BATCH, width + 1), np.float32) for width in _WIDTHS]
-    for step, rows in enumerate(order[: n_steps * _BATCH].reshape(-1, _BATCH)):
+    order = np.concatenate([rng.permutation(len(inputs)) for _ in range(SETTINGS.n_epochs)])
+    n_steps = min(len(order) // SETTINGS.batch_size, SETTINGS.max_steps)
+    hidden = [np.ones((SETTINGS.batch_size, width + 1), np.float32) for width in SETTINGS.hidden_widths]
+    for step, rows in enumerate(order[: n_steps * SETTINGS.batch_size].reshape(-1, SETTINGS.batch_size)):
         values = [inputs.take(rows, axis=0), *hidden]
         for depth, above in enumerate(hidden):
             np.maximum(values[depth] @ layers[depth], 0, out=above[:, :-1])
         errors = expit(values[2] @ layers[2] + offsets[rows, None]) - is_link[rows, None]
         for depth in (2, 1, 0):
-            np.matmul(values[depth].T, errors, out=slopes[depth])
+            np.matmul(values[depth].T, errors, out=layer_gradients[depth])
             if depth:
                 errors = np.dot(errors, layers[depth][:-1].T) * (values[depth][:, :-1] > 0)
-        # The small constants keep the moments of silent units out of the slow subnormal numbers.
+        # The small constants keep the moments of dead units out of the slow subnormal numbers.
         mean += 0.1 * (gradients + 1e-12 - mean)
         square += 0.01 * (gradients * gradients + 1e-12 - square)
-        rate = _RATE * min((step + 1) / 20, 1 - step / n_steps)
-        weights -= rate * (mean / np.sqrt(square / (1 - 0.99 ** (step + 1))) + _DECAY * weights)
+        rate = SETTINGS.learning_rate * min((step + 1) / 20, 1 - step / n_steps)
+        weights -= rate * (
+            mean / np.sqrt(square / (1 - 0.99 ** (step + 1))) + SETTINGS.weight_decay * weights
+        )
     return [layer.copy() for layer in layers]
 
 
@@ -162,3 +170,16 @@ def _forward(
             total += last[unit, 0] * deeper[unit]
         found[row] = total
     return found
+
+
+STORED_CLASSIFIER = OrNone(
+    Record(
+        PairClassifier,
+        scaling=Floats("4 T"),
+        linear=Floats("T+1"),
+        first=Floats("T+1 A"),
+        second=Floats("A+1 B"),
+        last=Floats("B+1 1"),
+        curve=Floats("2 5"),
+    )
+)
