@@ -10,6 +10,7 @@ from scipy.optimize import brentq
 
 from fastrel._checks import check_integer, check_number
 from fastrel._memory import require_memory
+from fastrel._seeds import Seed, draw_seed
 from fastrel.graph import Graph
 from fastrel.graph.values import dense_if_small
 
@@ -26,7 +27,7 @@ def planted_partition(
     mixing: float = 0.3,
     n_features: int = 0,
     feature_signal: float = 3.0,
-    random_state: int | None = 0,
+    random_state: Seed = 0,
 ) -> tuple[Graph, np.ndarray]:
     """Equal groups, with a share `mixing` of the links between them. Returns the graph and its labels.
 
@@ -72,7 +73,7 @@ def chinese_restaurant(
     *,
     concentration: float = 0.7,
     mean_degree: float | None = None,
-    random_state: int | None = 0,
+    random_state: Seed = 0,
 ) -> tuple[Graph, np.ndarray]:
     """Groups from a Chinese restaurant process, so their number and sizes vary. Returns graph and labels.
 
@@ -107,7 +108,7 @@ def mixed_membership(
     mixing: float = 0.1,
     overlap: float = 0.25,
     degree_spread: float = 0.5,
-    random_state: int | None = 0,
+    random_state: Seed = 0,
 ) -> tuple[Graph, np.ndarray | sp.csr_array]:
     """A draw from the mixed-membership degree-corrected blockmodel. Returns graph and N×K memberships.
 
@@ -181,12 +182,11 @@ class _Blocks:
         return ends
 
 
-def _start(n_nodes: int, n_groups: int, random_state: int | None) -> np.random.Generator:
+def _start(n_nodes: int, n_groups: int, random_state: Seed) -> np.random.Generator:
     check_integer("n_groups", n_groups, 1)
     check_integer("n_nodes", n_nodes, n_groups)
-    check_integer("random_state", random_state, 0, optional=True)
     require_memory(64 * n_nodes, "this graph", "ask for fewer n_nodes")
-    return np.random.default_rng(random_state)
+    return np.random.default_rng(draw_seed(random_state))
 
 
 def _tables(n_customers: int, concentration: float, rng: np.random.Generator) -> list[int]:

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from fastrel._checks import check_integer, check_number
+from fastrel._checks import check_number
+from fastrel._seeds import Seed, draw_seed
 from fastrel.graph.splits import LinkSplit, split_graph
 from fastrel.io import as_graph
 
 
 def split_links(
-    graph: Any, *, test: float = 0.1, validation: float = 0.0, random_state: int | None = 0
+    graph: Any, *, test: float = 0.1, validation: float = 0.0, random_state: Seed = 0
 ) -> LinkSplit:
     """Hold out the shares `test` and `validation` of the links, each with as many non-links.
 
@@ -24,5 +25,4 @@ def split_links(
     """
     check_number("test", test, 0, 1)
     check_number("validation", validation, 0, 1)
-    check_integer("random_state", random_state, 0, optional=True)
-    return split_graph(as_graph(graph), test, validation, random_state)
+    return split_graph(as_graph(graph), test, validation, draw_seed(random_state))

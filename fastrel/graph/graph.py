@@ -179,7 +179,16 @@ class Graph:
         return found.copy() if found is ids else found
 
     def pair_positions(self, pairs: Any) -> np.ndarray:
-        """M×2 ids as M×2 positions in `nodes`."""
+        """M×2 ids as M×2 positions in `nodes`. A table with `source` and `target` may have other columns."""
+        if {"source", "target"} <= set(getattr(pairs, "columns", ())):
+            ends = [id_array(pairs[name]) for name in ("source", "target")]
+            if self.bipartite and "side" in pairs.columns:  # the source's side, as `top_links` gives it
+                sides = np.asarray(pairs["side"], int)
+                ends = [
+                    id_array(zip(side.tolist(), ids.tolist(), strict=True))
+                    for side, ids in zip((sides, 1 - sides), ends, strict=True)
+                ]
+            return np.column_stack([self.positions(ids) for ids in ends])
         return np.column_stack([self.positions(column) for column in id_columns(pairs, "pairs")])
 
     def adjacency(self, dtype: DTypeLike = np.float64, order: np.ndarray | None = None) -> sp.csr_array:

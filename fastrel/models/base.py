@@ -1,4 +1,4 @@
-"""What every model shares: options, threads, progress, and the shape of its results."""
+"""The scikit-learn base classes of all models: shared options, fitting, and the form of the results."""
 
 import inspect
 import os
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
@@ -19,6 +20,7 @@ from fastrel import _backends
 from fastrel._checks import check_choice, check_integer
 from fastrel._memory import require_memory
 from fastrel._notices import notify
+from fastrel._seeds import Seed, check_seed, draw_seed
 from fastrel.graph import Graph
 from fastrel.graph.counting import parts_of
 from fastrel.graph.ids import id_array
@@ -26,6 +28,7 @@ from fastrel.graph.values import dense_if_small
 from fastrel.io import as_graph, results
 from fastrel.models import summary
 from fastrel.partition import Labelling, one_hot, read_known, read_partition, renumber_by_size
+from fastrel.partition.validation import held_out_gain
 from fastrel.ranking import OpenPairs, Products, Proposer, Ranked, Search, Structure, from_links, search_bytes
 from fastrel.storage import saving, stored
 
@@ -33,11 +36,11 @@ from fastrel.storage import saving, stored
 class Model(BaseEstimator):
     """The base of everything that is fitted to a graph and scores its pairs.
 
-    A subclass writes `_fit(graph)`, `predict_links(pairs)` and `_link_proposers(structure)`: cheap ways to
-    name the partners that it would score highest, among which `top_links` searches.
+    A subclass writes `_fit(graph)`, `predict_links(pairs)` and `_link_proposers(structure)`. The last returns
+    the candidate generators whose pairs `top_links` scores and ranks.
     """
 
-    random_state: int | None
+    random_state: Seed
     n_threads: int | None
     progress: bool | str
     # `_fit` gets the plain undirected links, and the user a notice, unless the subclass says otherwise.
@@ -102,6 +105,17 @@ class Model(BaseEstimator):
         check_is_fitted(self)
         saving.save(self, path)
 
+    @property
+    def n_features_in_(self) -> int:
+        """The columns of the adjacency matrix, which scikit-learn takes for the features."""
+        return len(self.nodes_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # With `pairwise`, cross-validation splits both the rows and the columns of an adjacency matrix.
+        tags.input_tags.pairwise = tags.input_tags.sparse = True
+        return tags
+
     def __repr__(self) -> str:
         return self._options_repr() + (f": {self._headline()}" if hasattr(self, "graph_") else "")
 
@@ -143,7 +157,7 @@ class Model(BaseEstimator):
         raise NotImplementedError
 
     def _check_options(self) -> None:
-        check_integer("random_state", self.random_state, 0, optional=True)
+        check_seed(self.random_state)
         check_integer("n_threads", self.n_threads, 1, optional=True)
         check_choice("progress", self.progress, ("auto", True, False))
 
@@ -173,10 +187,8 @@ class Model(BaseEstimator):
         return graph if keeps_direction else graph.plain()
 
     def _seed(self) -> int:
-        """`random_state`, or a fresh seed where that is None."""
-        if self.random_state is None:
-            return int(np.random.default_rng().integers(2**31))
-        return int(self.random_state)
+        """An integer from `random_state`. Call it once in a fit, since a generator moves on."""
+        return draw_seed(self.random_state)
 
     def _progress(self, steps: Iterable | None = None, description: str = "", **options: Any) -> tqdm:
         """A tqdm bar over `steps` (or with `total=` and `update()`), shown as `progress` asks."""
@@ -221,7 +233,7 @@ class GroupModel(Model):
         self,
         n_groups: int | None = None,
         *,
-        random_state: int | None = 0,
+        random_state: Seed = 0,
         device: str = "auto",
         n_threads: int | None = None,
         progress: bool | str = "auto",
@@ -235,6 +247,21 @@ class GroupModel(Model):
     def fit_predict(self, graph: Any, y: Any = None, **fit_options: Any) -> np.ndarray:
         """Fit, and return `labels_`."""
         return self.fit(graph, y, **fit_options).labels_
+
+    def score(self, rows: Any, y: Any = None) -> float:
+        """How well the groups predict the links of new nodes, in nats per link; one group scores 0.
+
+        `rows` is a matrix with a row for each new node and a column for each fitted node. That is what
+        scikit-learn's cross-validation passes when it splits an adjacency matrix.
+        """
+        self._require_groups()
+        shape = getattr(rows, "shape", ())
+        if len(shape) != 2 or shape[1] != len(self.nodes_):
+            raise ValueError(
+                f"score takes a matrix with a column for each of the {len(self.nodes_):,} fitted nodes, "
+                f"not {type(rows).__name__} of shape {shape}"
+            )
+        return held_out_gain(self.graph_.links, self.labels_, sp.csr_array(rows) != 0)
 
     def communities(self) -> list[set]:
         """The ids in each group, as NetworkX takes them."""
@@ -277,6 +304,11 @@ class GroupModel(Model):
         else:
             results.write_table(self.to_frame(), path)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "clusterer"
+        return tags
+
     def _require_groups(self) -> None:
         check_is_fitted(self, "labels_")
 
@@ -291,7 +323,7 @@ class GroupModel(Model):
         return summary.headline(self)
 
     def _repr_html_(self) -> str | None:
-        return summary.as_html(self) if hasattr(self, "labels_") else None
+        return summary.as_html(self, self._options_repr()) if hasattr(self, "labels_") else None
 
     def _check_options(self) -> None:
         check_integer("n_groups", self.n_groups, 1, optional=True)

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastrel._ranks import ALONE, Ranks
+from fastrel._seeds import plain_option
 from fastrel.graph import Graph
 from fastrel.models.base import GroupModel
 from fastrel.storage.checkpoint import Checkpoint
@@ -43,7 +44,7 @@ class Resumable(GroupModel):
         options = self.get_params(deep=False) | {"device": str(self.device).partition(":")[0]}
         for name in ("checkpoint", "n_threads", "progress"):
             del options[name]
-        plain = {name: x.item() if isinstance(x, np.generic) else x for name, x in options.items()}
+        plain = {name: plain_option(x) for name, x in options.items()}
         facts = {"the model": type(self).__name__} | facts | {name: repr(x) for name, x in plain.items()}
         self._ranks.agree(facts | {"checkpoint": None if self.checkpoint is None else "a path"})
         path = None if self.checkpoint is None else Path(self.checkpoint).expanduser().absolute()

@@ -1,32 +1,39 @@
 """What a fitted model's groups are like, for its `repr`, its pictures and its report."""
 
 from html import escape
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from fastrel.graph import Graph
 from fastrel.io.names import display_names
 from fastrel.partition import count_blocks
-
-if TYPE_CHECKING:
-    from fastrel.models.base import GroupModel
 
 _N_SHOWN = 10
 
 
-def group_sizes(model: "GroupModel") -> np.ndarray:
+class FittedGroups(Protocol):
+    """The attributes of a fitted `GroupModel` that a summary reads."""
+
+    graph_: Graph
+    labels_: np.ndarray
+    n_groups_: int
+    memberships_: Any
+
+
+def group_sizes(model: FittedGroups) -> np.ndarray:
     return np.bincount(model.labels_, minlength=model.n_groups_)
 
 
-def confidences(model: "GroupModel") -> np.ndarray:
+def confidences(model: FittedGroups) -> np.ndarray:
     """Each node's membership of its own group."""
     labels = model.labels_.copy()  # SciPy's indexing fails on an array that a pickle's bytes still back
     return model.memberships_[np.arange(len(labels)), labels]
 
 
-def runners_up(model: "GroupModel") -> tuple[np.ndarray, np.ndarray]:
+def runners_up(model: FittedGroups) -> tuple[np.ndarray, np.ndarray]:
     """Each node's strongest other group and its membership there; −1 and 0 where that is under a tenth."""
     memberships, labels = model.memberships_, model.labels_
     nodes, groups = (memberships >= 0.1).nonzero()
@@ -39,7 +46,7 @@ def runners_up(model: "GroupModel") -> tuple[np.ndarray, np.ndarray]:
     return best, shares
 
 
-def links_between(model: "GroupModel") -> sp.csr_array:
+def links_between(model: FittedGroups) -> sp.csr_array:
     """K×K: how many links have their first end in one group and their second in another."""
     return count_blocks(model.graph_.links, model.labels_, model.n_groups_).astype(int)
 
@@ -57,7 +64,7 @@ def typical_nodes(links: np.ndarray, labels: np.ndarray, n_nodes: int) -> list[n
     return [nodes[:n_nodes] for nodes in members]
 
 
-def group_table(model: "GroupModel", n_groups: int, n_nodes: int = 5) -> pd.DataFrame:
+def group_table(model: FittedGroups, n_groups: int, n_nodes: int = 5) -> pd.DataFrame:
     """For the largest groups: `size`, the share of their links that stay `inside`, and `typical` names."""
     graph = model.graph_
     typical = typical_nodes(graph.links, model.labels_, n_nodes)[:n_groups]
@@ -71,13 +78,13 @@ def group_table(model: "GroupModel", n_groups: int, n_nodes: int = 5) -> pd.Data
     )
 
 
-def headline(model: "GroupModel") -> str:
+def headline(model: FittedGroups) -> str:
     sizes = group_sizes(model)
     listed = ", ".join(f"{size}" for size in sizes[:_N_SHOWN]) + ", …" * (len(sizes) > _N_SHOWN)
     return f"{len(sizes):,} group{'s' * (len(sizes) > 1)} ({listed}) in {model.graph_}"
 
 
-def as_html(model: "GroupModel") -> str:
+def as_html(model: FittedGroups, title: str) -> str:
     """For a notebook. It leaves out the confidences, which an SBM would have to sample first."""
     table = group_table(model, _N_SHOWN)
     table["typical"] = table["typical"].map(", ".join)
@@ -86,5 +93,5 @@ def as_html(model: "GroupModel") -> str:
     # The class keeps a notebook from reading the $ in a name as mathematics.
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'
-        f"<p><code>{escape(model._options_repr())}</code><br>{escape(headline(model))}</p>{rows}</div>"
+        f"<p><code>{escape(title)}</code><br>{escape(headline(model))}</p>{rows}</div>"
     )

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 import fastrel
+from fastrel._seeds import plain_option
 from fastrel.graph import Graph
 from fastrel.io.atomic import check_writable
 from fastrel.storage.graphs import dump_graph, load_graph
@@ -119,8 +120,8 @@ def _dump_options(model: Any) -> dict[str, Any]:
             options[option] = "cpu" if str(value) == "cpu" else "auto"
         elif isinstance(value, BaseEstimator):
             options[option] = _dump_options(value)
-        elif isinstance(value, np.generic):
-            options[option] = value.item()
+        else:
+            options[option] = plain_option(value)
     return {"class": name, "options": options}
 
 
