@@ -8,22 +8,19 @@ import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from fastrel.graph.ids import (
-    NodeIndex,
-    check_ids,
-    counts_rows,
-    factorize,
-    id_array,
-    id_columns,
-    sorted_ids,
-    with_side,
-)
+from fastrel.graph.events import Events
+from fastrel.graph.ids import NodeIndex, check_ids, id_array, id_columns, sorted_ids, with_side
 from fastrel.graph.merge import merge_rows
-from fastrel.graph.values import Features, checked_features, checked_weights
+from fastrel.graph.node_data import NodeData, encode_like, match_attributes, match_features, node_data
+from fastrel.graph.node_table import as_frame, is_table, join_columns
+from fastrel.graph.rows import NO_EVENTS, find_ends, link_state, number_nodes
+from fastrel.graph.values import Features, checked_features
+
+_NO_ROWS_LOST = {"n_merged": 0, "n_self_loops": 0, "n_zero_weights": 0}
 
 
 class Graph:
-    """Nodes, the links between them, and optionally weights and node features.
+    """Nodes, the links between them, and optionally weights, times, layers, features and attributes.
 
     Parameters
     ----------
@@ -32,19 +29,26 @@ class Graph:
         Self loops are dropped.
     nodes : every id, isolated ones too. It fixes the order of `features` and of results. By default,
         the ids in `edges`, sorted.
-    features : a dense or SciPy sparse table with one row for each node.
-    weights : a finite, non-negative number for each row of `edges`.
+    features : what models fit. A dense or SciPy sparse matrix with one row for each node, or a table (pandas,
+        Arrow, Polars) of numbers, flags, categories, free text and gaps. A table with ids is matched by id.
+    attributes : a table of the same kind that only describes the nodes.
+    weights : a finite number for each row of `edges`. A negative link pushes its ends apart; 0 is no link.
+    times : a number or a date for each row. Repeated rows are then events.
+    layers : a kind of link for each row.
     directed : whether a row runs from its first id to its second.
     bipartite : keep the two columns' ids apart, as `(0, id)` and `(1, id)`; `nodes` then lists such pairs.
 
     Attributes
     ----------
     nodes : the ids.
-    links : M×2 int64 positions in `nodes`, sorted, the smaller first when undirected.
-    weights : one for each row of `links`, or None.
+    links : M×2 int64 positions in `nodes`: each linked pair once, sorted, the smaller first when undirected.
+    weights : one for each row of `links`, summed over times and layers, or None.
+    events : with times or layers, the rows behind `links`, as `Events`; else None.
+    layer_names : a tuple of the layers' names, sorted, or None.
+    dated : whether the times were dates, and so are seconds since 1970.
     feature_names : a tuple of the feature columns' names, where their table has any, else None.
     sides : 0 or 1 for each node of a bipartite graph, else None.
-    n_merged, n_self_loops : how many of the given rows were merged into others, and how many dropped.
+    n_merged, n_self_loops, n_zero_weights : how many of the given rows were merged into others or dropped.
 
     Examples
     --------
@@ -55,12 +59,15 @@ class Graph:
     nodes: np.ndarray
     links: np.ndarray
     weights: np.ndarray | None
-    feature_names: tuple[str, ...] | None
     sides: np.ndarray | None
     directed: bool
     n_merged: int
     n_self_loops: int
-    _features: Features | None
+    n_zero_weights: int
+    events: Events | None
+    layer_names: tuple | None
+    dated: bool
+    _node_data: NodeData
 
     def __init__(
         self,
@@ -68,25 +75,43 @@ class Graph:
         *,
         nodes: Any = None,
         features: Any = None,
+        attributes: Any = None,
         weights: Any = None,
+        times: Any = None,
+        layers: Any = None,
         directed: bool = False,
         bipartite: bool = False,
     ) -> None:
         for name, flag in (("directed", directed), ("bipartite", bipartite)):
             if flag not in (True, False):
                 raise TypeError(f"{name} must be True or False, not {flag!r}")
-        columns = id_columns(edges)
+        columns = id_columns(
+            as_frame(edges) if is_table(edges) and not isinstance(edges, pd.Series) else edges
+        )
         for column in columns:
             check_ids(column, "edges")
-        if nodes is None:
-            nodes, ends = number_nodes(columns, bipartite)
-            features = _in_node_order(features, nodes)
-        else:
+        if listed := nodes is not None:
             nodes = id_array(sorted_ids(nodes) if isinstance(nodes, set | frozenset) else nodes).copy()
-            ends = _find_ends(columns, nodes, bipartite)
-            features = _in_node_order(features, nodes) if _is_indexed_by(features, nodes) else features
-        names = tuple(map(str, features.columns)) if isinstance(features, pd.DataFrame) else None
-        self._build(nodes, ends[0], ends[1], features, names, weights, directed, bipartite)
+            ends = find_ends(columns, nodes, bipartite)
+        else:
+            nodes, ends = number_nodes(columns, bipartite)
+        if len(nodes) == 0:
+            raise ValueError("the graph has no nodes")
+        features, nodes, moved = match_features(features, nodes, bipartite, listed=listed)
+        sources, targets = ends if moved is None else (moved[end] for end in ends)
+        graph = Graph.from_positions(
+            nodes,
+            sources,
+            targets,
+            features=features,
+            attributes=match_attributes(attributes, nodes, bipartite, listed=listed),
+            weights=weights,
+            times=times,
+            layers=layers,
+            directed=directed,
+            bipartite=bipartite,
+        )
+        vars(self).update(vars(graph))
 
     @classmethod
     def from_positions(
@@ -97,44 +122,25 @@ class Graph:
         *,
         features: Any = None,
         feature_names: tuple[str, ...] | None = None,
+        attributes: pd.DataFrame | None = None,
         weights: Any = None,
+        times: Any = None,
+        layers: Any = None,
         directed: bool = False,
         bipartite: bool = False,
     ) -> "Graph":
-        """For readers and generators: takes over `nodes`, and trusts that they differ and hold the ends."""
-        graph = cls.__new__(cls)
-        graph._build(nodes, sources, targets, features, feature_names, weights, directed, bipartite)
-        return graph
+        """For readers and generators: takes over `nodes`, and trusts that they differ and hold the ends.
 
-    def _build(
-        self,
-        nodes: np.ndarray,
-        sources: np.ndarray,
-        targets: np.ndarray,
-        features: Any,
-        feature_names: tuple[str, ...] | None,
-        weights: Any,
-        directed: bool,
-        bipartite: bool,
-    ) -> None:
+        The rows of `features` and `attributes` are in the order of `nodes`.
+        """
         if len(nodes) == 0:
             raise ValueError("the graph has no nodes")
-        if weights is not None:
-            weights = checked_weights(weights, len(sources))
-        links, weights, n_self_loops = merge_rows(sources, targets, weights, len(nodes), directed)
-        self.__setstate__(
-            {
-                "nodes": nodes,
-                "links": links,
-                "weights": weights,
-                "feature_names": feature_names,
-                "sides": np.array([side for side, _ in nodes], dtype=np.int8) if bipartite else None,
-                "directed": bool(directed),
-                "n_merged": len(sources) - n_self_loops - len(links),
-                "n_self_loops": n_self_loops,
-                "_features": None if features is None else checked_features(features, nodes),
-            }
-        )
+        state = link_state(len(nodes), (sources, targets), weights, times, layers, bool(directed))
+        state["sides"] = np.array([side for side, _ in nodes], dtype=np.int8) if bipartite else None
+        state["_node_data"] = node_data(nodes, features, feature_names, attributes)
+        graph = cls.__new__(cls)
+        graph.__setstate__(state | {"nodes": nodes})
+        return graph
 
     @property
     def n_nodes(self) -> int:
@@ -148,6 +154,22 @@ class Graph:
     def bipartite(self) -> bool:
         return self.sides is not None
 
+    @cached_property
+    def signed(self) -> bool:
+        """Whether any link or event has a negative weight."""
+        weights = self.weights if self.events is None else self.events.weights
+        return weights is not None and bool(weights.min(initial=0) < 0)
+
+    @property
+    def times(self) -> np.ndarray | None:
+        """The time of each row of `events.links`, rising, or None."""
+        return None if self.events is None else self.events.times
+
+    @property
+    def layers(self) -> np.ndarray | None:
+        """The position in `layer_names` of each row of `events.links`, or None."""
+        return None if self.events is None else self.events.layers
+
     @property
     def edges(self) -> np.ndarray:
         """M×2 ids: each link once, in the order of `links` and `weights`."""
@@ -158,18 +180,73 @@ class Graph:
     @property
     def features(self) -> Features | None:
         """One read-only row for each node (a NumPy array or a SciPy CSR array), or None."""
-        if isinstance(self._features, sp.csr_array):
-            return sp.csr_array(self._features)  # a new wrapper: changing its structure leaves ours alone
-        return self._features
+        features = self._node_data.features
+        # A sparse array gets a new wrapper, so that changing its structure leaves ours alone.
+        return sp.csr_array(features) if isinstance(features, sp.csr_array) else features
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        return self._node_data.feature_names
+
+    @property
+    def feature_table(self) -> pd.DataFrame | None:
+        """The columns behind `features`, with their gaps, where they were encoded or imputed; else None."""
+        return self._by_id(self._node_data.feature_table)
+
+    @property
+    def attributes(self) -> pd.DataFrame | None:
+        """A table that only describes the nodes, in their order and indexed by their ids, or None."""
+        return self._by_id(self._node_data.attributes)
+
+    def _by_id(self, table: pd.DataFrame | None) -> pd.DataFrame | None:
+        index = None if table is None else pd.Index(self.nodes.copy(), name="node", tupleize_cols=False)
+        return None if table is None else table.copy().set_axis(index)
+
+    def column(self, name: str) -> pd.Series:
+        """An attribute or a feature by its name, as it was given, indexed by id in the order of `nodes`."""
+        features, names, table, attributes = self._node_data
+        tables = [part for part in (attributes, table) if part is not None]
+        found = next((part[[name]] for part in tables if name in part), None)
+        if found is None and features is not None and names is not None and name in names:
+            values = features[:, [names.index(name)]]
+            found = pd.DataFrame(values.toarray() if sp.issparse(values) else values, columns=[name])
+        if (found := self._by_id(found)) is None:
+            known = [*(column for part in tables for column in part), *(names or () if table is None else ())]
+            raise ValueError(f"the graph has no attribute or feature {name!r}; it has {known[:20]}")
+        return found[name]
+
+    def encoded_like(self, fitted: "Graph") -> "Graph":
+        """This graph with its features encoded as `fitted`'s were, so that each column means the same."""
+        features, names, table, attributes = self._node_data
+        if (theirs := fitted._node_data.feature_table) is None and table is None:
+            return self
+        if table is None and features is not None and names is not None:
+            table = pd.DataFrame(
+                features.toarray() if sp.issparse(features) else features, columns=list(names)
+            )
+        if table is None:
+            return self
+        if theirs is None:  # the fitted table was all numbers, and this one has gaps
+            if tuple(table) != fitted.feature_names or fitted.features is None:
+                return self
+            means = pd.Series(fitted.features.mean(axis=0), fitted.feature_names)
+            features, names = table.astype(float).fillna(means).to_numpy(), fitted.feature_names
+        else:
+            features, names = encode_like(join_columns(attributes, table), theirs)
+        data = NodeData(checked_features(features, self.nodes), names, table, attributes)
+        return self._replace(_node_data=data)
 
     def positions(self, ids: Any) -> np.ndarray:
-        """Where each of a list of ids stands in `nodes`."""
+        """Where each of a list of ids stands in `nodes`. An id that only one side has needs no side."""
         ids = id_array(ids)
         try:
             found = self._index.find(ids)
         except TypeError:
             check_ids(ids, "the query")
             raise
+        if self.bipartite and (found < 0).any():
+            left, right = (self._index.find(with_side(side, ids)) for side in (0, 1))
+            found = np.where((found < 0) & ((left < 0) | (right < 0)), np.maximum(left, right), found)
         if (found < 0).any():
             check_ids(ids, "the query")
             hint = ", whose ids are (0, id) and (1, id)" if self.bipartite else ""
@@ -192,7 +269,7 @@ class Graph:
         return np.column_stack([self.positions(column) for column in id_columns(pairs, "pairs")])
 
     def adjacency(self, dtype: DTypeLike = np.float64, order: np.ndarray | None = None) -> sp.csr_array:
-        """A new symmetric 0/1 matrix of the plain undirected links, with sorted indices.
+        """A new symmetric 0/1 matrix of the links of `plain()`, with sorted indices.
 
         `order` lists every position in `nodes` once, and gives the order of the rows and columns.
         """
@@ -214,25 +291,60 @@ class Graph:
         return matrix
 
     def plain(self) -> "Graph":
-        """The same nodes and features, with undirected and unweighted links."""
-        if self.weights is None and not self.directed:
+        """The same nodes, with the positive links alone, and without direction, weights, times or layers."""
+        if self.weights is None and not self.directed and self.events is None:
             return self
-        links = self.links
+        links = self.links if self.weights is None or not self.signed else self.links[self.weights > 0]
         if self.directed:
             links, _, _ = merge_rows(links[:, 0], links[:, 1], None, self.n_nodes, directed=False)
-        return self._replace(links=links, weights=None, directed=False)
+        return self._replace(links=links, weights=None, directed=False, **NO_EVENTS)
+
+    def positive(self) -> "Graph":
+        """The same graph without its negative links and events."""
+        if not self.signed or self.weights is None:
+            return self
+        graph = self.with_links(self.weights > 0)
+        events = graph.events
+        return graph if events is None or events.weights is None else graph.with_events(events.weights > 0)
+
+    def unweighted(self) -> "Graph":
+        """Every linked pair, whatever its sign, without weights, times or layers."""
+        return self._replace(weights=None, **NO_EVENTS)
+
+    def static(self) -> "Graph":
+        """The same links and weights, without their times and layers."""
+        return self if self.events is None else self._replace(**NO_EVENTS)
 
     def with_links(self, rows: Any) -> "Graph":
-        """The same nodes and features, with only these rows of `links` (numbers or a mask)."""
-        kept = np.zeros(self.n_edges, dtype=bool)
+        """The same nodes, with only these rows of `links` (numbers or a mask) and their events."""
+        kept = np.zeros(self.n_edges + 1, dtype=bool)
+        kept[:-1][rows] = True
+        events = None if self.events is None else self.events.take(kept[self.event_links()])
+        weights = None if self.weights is None else self.weights[kept[:-1]]
+        return self._replace(links=self.links[kept[:-1]], weights=weights, events=events)
+
+    def with_events(self, rows: Any) -> "Graph":
+        """The same nodes, with only these rows of `events` (numbers or a mask) and their links."""
+        if self.events is None:
+            raise ValueError("this graph has no times or layers")
+        kept = np.zeros(len(self.events.links), dtype=bool)
         kept[rows] = True
-        return self._replace(
-            links=self.links[kept], weights=None if self.weights is None else self.weights[kept]
+        events = self.events.take(kept)
+        links, weights, _ = merge_rows(
+            events.links[:, 0], events.links[:, 1], events.weights, self.n_nodes, True
         )
+        return self._replace(links=links, weights=weights, events=events)
+
+    def event_links(self) -> np.ndarray:
+        """Each event's row in `links`, or −1 where the weights of its pair add up to 0."""
+        if self.events is None:
+            raise ValueError("this graph has no times or layers")
+        keys, wanted = (ends[:, 0] * self.n_nodes + ends[:, 1] for ends in (self.links, self.events.links))
+        return pd.Index(keys).get_indexer(wanted)
 
     def _replace(self, **changes: Any) -> "Graph":
         graph = Graph.__new__(Graph)
-        graph.__setstate__(self.__getstate__() | {"n_merged": 0, "n_self_loops": 0} | changes)
+        graph.__setstate__(self.__getstate__() | _NO_ROWS_LOST | changes)
         return graph
 
     @cached_property
@@ -240,10 +352,10 @@ class Graph:
         return NodeIndex(self.nodes)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_index"}
+        return {name: value for name, value in vars(self).items() if name not in ("_index", "signed")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        for value in state.values():
+        for value in (*state.values(), state["_node_data"].features, *(state["events"] or ())):
             for array in (value.data, value.indices, value.indptr) if sp.issparse(value) else (value,):
                 if isinstance(array, np.ndarray):
                     array.flags.writeable = False
@@ -257,64 +369,24 @@ class Graph:
 
     def __repr__(self) -> str:
         facts = [_count(self.n_nodes, "node"), _count(self.n_edges, "link")]
-        if self._features is not None:
-            facts.append(_count(self._features.shape[1], "feature"))
-        kinds = {"weighted": self.weights is not None, "directed": self.directed, "bipartite": self.bipartite}
+        if self.features is not None:
+            facts.append(_count(self.features.shape[1], "feature"))
+        if self._node_data.attributes is not None:
+            facts.append(_count(self._node_data.attributes.shape[1], "attribute"))
+        if self.times is not None:
+            facts.append(_count(len(self.times), "event"))
+        if self.layer_names is not None:
+            facts.append(_count(len(self.layer_names), "layer"))
+        kinds = {"weighted": self.weights is not None, "signed": self.signed}
+        kinds |= {"directed": self.directed, "bipartite": self.bipartite}
         facts += [kind for kind, holds in kinds.items() if holds]
         changes = [f"{_count(self.n_merged, 'repeated row')} merged"] if self.n_merged else []
         if self.n_self_loops:
             changes.append(f"{_count(self.n_self_loops, 'self loop')} dropped")
+        if self.n_zero_weights:
+            changes.append(f"{_count(self.n_zero_weights, 'row')} of weight 0 dropped")
         return f"Graph({'; '.join(', '.join(part) for part in (facts, changes) if part)})"
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def number_nodes(columns: tuple[np.ndarray, ...], bipartite: bool) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The sorted nodes that two columns of ids name, and both columns as positions among them."""
-    if not bipartite:
-        return factorize(*columns)
-    (left, (sources,)), (right, (targets,)) = map(factorize, columns)
-    return np.concatenate([with_side(0, left), with_side(1, right)]), [sources, targets + len(left)]
-
-
-def _find_ends(columns: tuple[np.ndarray, ...], nodes: np.ndarray, bipartite: bool) -> list[np.ndarray]:
-    check_ids(nodes, "nodes")
-    index = NodeIndex(nodes)
-    if repeated := index.repeated():
-        raise ValueError(f"nodes lists the id {repeated[0]!r} more than once")
-    if bipartite:
-        for node in nodes.tolist():
-            if not (isinstance(node, tuple) and len(node) == 2 and node[0] in (0, 1)):
-                raise ValueError(f"the nodes of a bipartite graph are (0, id) or (1, id), not {node!r}")
-        columns = tuple(with_side(side, column) for side, column in enumerate(columns))
-    ends = [index.find(column) for column in columns]
-    for column, found in zip(columns, ends, strict=True):
-        if found.min(initial=0) < 0:
-            row = int(found.argmin())
-            raise ValueError(f"row {row} of edges has the id {column.item(row)!r}, which is not in nodes")
-    return ends
-
-
-def _is_indexed_by(features: Any, nodes: np.ndarray) -> bool:
-    """Whether a pandas table's index holds just these ids. 0..N−1 may be a sorted table's row numbers."""
-    if not isinstance(features, pd.DataFrame | pd.Series):
-        return False
-    return set(nodes.tolist()) == set(features.index) != set(range(len(nodes)))
-
-
-def _in_node_order(features: Any, nodes: np.ndarray) -> Any:
-    """A pandas table is matched by its index, unless that only counts its rows."""
-    if not isinstance(features, pd.DataFrame | pd.Series) or counts_rows(features):
-        return features
-    index = NodeIndex(id_array(features.index))
-    if len(features) != len(nodes) or index.repeated():
-        raise ValueError(
-            f"features must have one row for each of the {len(nodes)} nodes, but has {len(features)} rows "
-            f"under {features.index.nunique()} ids; pass nodes=features.index to keep nodes without links"
-        )
-    rows = index.find(nodes)
-    if rows.min(initial=0) < 0:
-        raise ValueError(f"the index of features lacks the node {nodes.item(int(rows.argmin()))!r}")
-    return features.iloc[rows]

@@ -1,5 +1,7 @@
 """From rows of node positions to each link once, in an order that the rows' order cannot change."""
 
+from typing import Any
+
 import numpy as np
 
 from fastrel._memory import SMALL, require_memory
@@ -14,7 +16,10 @@ def merge_bytes(n_rows: float, weighted: bool) -> float:
 def merge_rows(
     sources: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, n_nodes: int, directed: bool
 ) -> tuple[np.ndarray, np.ndarray | None, int]:
-    """The sorted links, their summed weights, and the number of self loops that were dropped."""
+    """The sorted links, their summed weights, and the number of self loops that were dropped.
+
+    A pair whose weights add up to 0 has no link.
+    """
     if (n_bytes := merge_bytes(len(sources), weights is not None)) > SMALL:
         require_memory(n_bytes, f"a graph of {len(sources):,} rows", "build it from a part of them")
     bits = n_nodes.bit_length()
@@ -42,11 +47,21 @@ def merge_rows(
                 (targets, sources, sources > targets),
             )
         )
-        if all(map(np.array_equal, forward, backward)):  # type: ignore[arg-type]
-            return links, forward[1], n_loops  # a symmetric matrix, written out in full
+        if np.array_equal(forward[0], backward[0]) and equal_but_for_rounding(forward[1], backward[1]):
+            return forward[0], forward[1], n_loops  # a symmetric matrix, written out in full
     if np.isinf(totals).any():
         raise ValueError("the weights of a repeated link add up to infinity; scale them down")
+    if not totals.all():
+        links, totals = links[totals != 0], totals[totals != 0]
     return links, totals, n_loops
+
+
+def equal_but_for_rounding(first: Any, second: Any) -> bool:
+    """Whether two arrays of weights agree to single precision, as the halves of a computed similarity do."""
+    sizes = np.maximum(np.abs(first), np.abs(second))
+    # A weight near 0 is a difference of larger terms, and carries their error.
+    floor = 8 * np.finfo(np.result_type(first, np.float32)).eps * sizes.max(initial=0)
+    return bool((np.abs(first - second) <= 1e-6 * sizes + floor).all())
 
 
 def _pack(sources: np.ndarray, targets: np.ndarray, bits: int, directed: bool, keys: np.ndarray) -> None:

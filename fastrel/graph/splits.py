@@ -43,32 +43,53 @@ class PairNumbers:
         return self._nodes[np.column_stack([low, numbers - self._starts[low] + self._first_partners[low]])]
 
 
-def split_graph(graph: Graph, test: float, validation: float, random_state: int | None) -> LinkSplit:
+def split_graph(
+    graph: Graph, test: float, validation: float, random_state: int | None, by: str = "random"
+) -> LinkSplit:
     if test + validation >= 1:
         raise ValueError(
             f"test and validation add up to {test + validation:g}, which leaves no training link"
         )
     rng = np.random.default_rng(random_state)
     numbers = PairNumbers(graph)
+    by_time = by == "time"
+    if by_time and (graph.events is None or graph.times is None):
+        raise ValueError("by='time' needs a graph with times: pass times= to Graph, or time= to read_graph")
+    rows = graph.events if by_time and graph.events is not None else graph
     linked, first_rows, pair_of_row = np.unique(
-        numbers.of(graph.links), return_index=True, return_inverse=True
+        numbers.of(rows.links), return_index=True, return_inverse=True
     )
-    n_test, n_validation = (max(round(share * len(linked)), int(share > 0)) for share in (test, validation))
+    # A negative link is neither a tie to be found nor a non-link.
+    ties = np.arange(len(linked))
+    if rows.weights is not None and graph.signed:
+        ties = ties[np.bincount(pair_of_row, rows.weights < 0) == 0]
+    n_test, n_validation = (max(round(share * len(ties)), int(share > 0)) for share in (test, validation))
     n_held, n_free = n_test + n_validation, numbers.count - len(linked)
-    if n_held > min(len(linked), n_free):
+    if by_time and graph.times is not None and n_held <= len(ties):
+        held, n_test, start = _latest_pairs(ties, graph.times[first_rows[ties]], n_test, n_validation)
+        n_held, train = len(held), graph.with_events(graph.times < start)
+        if train.n_edges == 0:
+            raise ValueError(
+                "no link is earlier than those to hold out: the graph has too few distinct times"
+            )
+    if n_held > min(len(ties), n_free):
         raise ValueError(
             f"cannot hold out {n_held} links and as many non-links: "
-            f"the graph has {len(linked)} linked pairs and {n_free} others"
+            f"the graph has {len(ties)} linked pairs and {n_free} others"
         )
-    held = rng.choice(len(linked), n_held, replace=False)
-    links = graph.links[first_rows[held]]
+    if not by_time:
+        held = ties[rng.choice(len(ties), n_held, replace=False)]
+        is_kept = np.ones(len(linked), dtype=bool)
+        is_kept[held] = False
+        train = graph.with_links(is_kept[pair_of_row])
+    links = rows.links[first_rows[held]]
     # The i-th unlinked pair comes after all the links that have at most i unlinked pairs before them.
     free = rng.choice(n_free, n_held, replace=False)
     non_links = numbers.pairs(free + np.searchsorted(linked - np.arange(len(linked)), free, side="right"))
     # The order of a pair's two ends must not tell its label.
     non_links.sort(axis=1)
     if graph.directed:
-        both_ways = np.bincount(pair_of_row)[held] > 1
+        both_ways = (np.bincount(pair_of_row)[held] > 1) & (not by_time)
         links = np.where((both_ways & (rng.random(n_held) < 0.5))[:, None], links[:, ::-1], links)
         non_links = rng.permuted(non_links, axis=1)
     if graph.sides is not None and graph.directed:
@@ -80,7 +101,22 @@ def split_graph(graph: Graph, test: float, validation: float, random_state: int 
         order = rng.permutation(len(pairs))
         return graph.nodes[pairs[order]], (order < len(pairs) // 2).astype(np.int64)
 
-    is_kept = np.ones(len(linked), dtype=bool)
-    is_kept[held] = False
-    train = graph.with_links(is_kept[pair_of_row])
     return LinkSplit(train, *labelled(slice(n_test)), *labelled(slice(n_test, None)))
+
+
+def _latest_pairs(
+    pairs: np.ndarray, first_times: np.ndarray, n_test: int, n_validation: int
+) -> tuple[np.ndarray, int, float]:
+    """The pairs to hold out, latest first; how many of them are for the test; and when the earliest began.
+
+    Pairs that began at one time stay together, so that nothing is known of a time before it comes.
+    """
+    order = np.argsort(-first_times, kind="stable")
+    falling = first_times[order]
+
+    def with_equal_times(count: int) -> int:
+        return int(np.count_nonzero(falling >= falling[min(count, len(falling)) - 1])) if count else 0
+
+    n_test = with_equal_times(n_test)
+    n_held = with_equal_times(n_test + n_validation)
+    return pairs[order[:n_held]], n_test, falling[n_held - 1] if n_held else np.inf

@@ -28,14 +28,14 @@ def _real_numbers(values: Any, name: str) -> np.ndarray:
 
 
 def checked_weights(weights: Any, n_rows: int) -> np.ndarray:
-    """One finite, non-negative float64 for each row. May share memory."""
+    """One finite float64 for each row. May share memory."""
     array = _real_numbers(weights, "weights").astype(np.float64, copy=False)
     if array.shape != (n_rows,):
         raise ValueError(f"weights has shape {array.shape}, but there are {n_rows} rows of edges")
-    valid = (array >= 0) & (array < np.inf)
+    valid = np.isfinite(array)
     if not valid.all():
         row = int(valid.argmin())
-        raise ValueError(f"the weight in row {row} is {array[row]}; weights must be finite and not negative")
+        raise ValueError(f"the weight in row {row} is {array[row]}; weights must be finite")
     return array
 
 

@@ -55,6 +55,9 @@ def _scaled_measurements(table: np.ndarray) -> np.ndarray:
         values = table[:, column].astype(np.float64)
         values /= np.abs(values).max()
         values -= np.median(values)
-        spread = max(np.median(np.abs(values[values != 0])), 1e-300)
+        distances = np.abs(values[values != 0])
+        # A yes, a no and their mean for a gap are scaled by their range, so that a gap stays at the mean.
+        is_flag = np.isin(distances, (distances.min(), distances.max())).all()
+        spread = max(distances.max() if is_flag else np.median(distances), 1e-300)
         scaled[:, column] = np.arcsinh(values / (_TAIL * spread)).clip(-2.5, 2.5)
     return scaled - scaled.mean(axis=0, dtype=np.float64).astype(np.float32)

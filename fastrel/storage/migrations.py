@@ -20,7 +20,8 @@ class File(NamedTuple):
 
 
 def _graph_from_1(graph: Entry, tensors: Tensors) -> None:
-    """Version 2 stores the graph as version 1 did."""
+    graph |= dict.fromkeys(("feature_table", "attributes", "layer_names", "events"))
+    graph |= {"dated": False, "n_zero_weights": 0}
 
 
 def _link_predictor_from_1(model: Entry, file: File) -> None:

@@ -26,7 +26,9 @@ any_id = st.recursive(
 def weighted_rows(draw):
     ids = draw(st.lists(any_id, min_size=1, max_size=6) | st.lists(st.integers(), min_size=1, max_size=6))
     node = st.sampled_from(ids)
-    return draw(st.lists(st.tuples(node, node, st.floats(0, 1e20)), min_size=1, max_size=25))
+    return draw(
+        st.lists(st.tuples(node, node, st.floats(0, 1e20, exclude_min=True)), min_size=1, max_size=25)
+    )
 
 
 def from_rows(rows, **options):
@@ -191,7 +193,6 @@ def out_of_range_matrix():
         (np.zeros((2, 5), dtype=int), {}, "transpose"),
         (5, {}, "M×2"),
         ([(1, 2)], {"directed": "no"}, "True or False"),
-        ([(1, 2)], {"weights": [-1]}, "row 0 is -1"),
         ([(1, 2)], {"weights": [np.inf]}, "row 0 is inf"),
         ([(1, 2)], {"weights": [None]}, "row 0 is nan"),
         ([(1, 2)], {"weights": ["1"]}, "text such as '1'"),
@@ -226,6 +227,7 @@ def test_a_set_of_nodes_has_the_same_order_in_every_process():
     assert Graph([], nodes=set("hgfedcba")).nodes.tolist() == list("abcdefgh")
 
 
-def test_a_plain_id_in_a_bipartite_graph_is_told_its_form():
+def test_a_plain_id_in_a_bipartite_graph_needs_its_side_only_if_both_have_it():
+    assert Graph([(1, 2)], bipartite=True).positions([2, 1]).tolist() == [1, 0]
     with pytest.raises(ValueError, match=r"unknown node id 1.*\(0, id\)"):
-        Graph([(1, 2)], bipartite=True).positions([1])
+        Graph([(1, 1)], bipartite=True).positions([1])
