@@ -27,6 +27,7 @@ from fastrel.graph.ids import id_array
 from fastrel.graph.values import dense_if_small
 from fastrel.io import as_graph, results
 from fastrel.models import summary
+from fastrel.models.describing import describe_groups
 from fastrel.partition import Labelling, one_hot, read_known, read_partition, renumber_by_size
 from fastrel.partition.validation import held_out_gain
 from fastrel.ranking import OpenPairs, Products, Proposer, Ranked, Search, Structure, from_links, search_bytes
@@ -46,6 +47,10 @@ class Model(BaseEstimator):
     # `_fit` gets the plain undirected links, and the user a notice, unless the subclass says otherwise.
     _uses_weights = False
     _uses_direction = False
+    # Without `_uses_signs` it gets no negative link. Unused times and layers only get a notice.
+    _uses_signs = False
+    _uses_times = False
+    _uses_layers = False
     # Cached properties that the fitted state determines. A new fit and a pickle leave them out.
     _derived: tuple[str, ...] = ("_link_search",)
     # What a model file holds, beside the graph and the options. A subclass lists only what it adds.
@@ -72,7 +77,7 @@ class Model(BaseEstimator):
                 self.__dict__.pop(name, None)
             self.graph_, self.nodes_ = graph, graph.nodes
             with _backends.limit_threads(self.n_threads):
-                self._fit(self._usable_links(graph), **fit_options)
+                self._fit(self._usable_links(self._usable_kinds(graph)), **fit_options)
         except BaseException:  # a failed or interrupted fit leaves the model as it was
             self.__dict__.clear()
             self.__dict__.update(before)
@@ -147,8 +152,14 @@ class Model(BaseEstimator):
     @cached_property
     def _link_search(self) -> Search:
         require_memory(search_bytes(self.graph_), "ranking this graph's pairs", "predict_links takes less")
-        structure = Structure(self.graph_ if self._uses_direction else self.graph_.plain())
-        return Search(self._link_proposers(structure), OpenPairs(structure))
+
+        def structure_of(graph: Graph) -> Structure:
+            return Structure(graph if self._uses_direction else graph.plain())
+
+        # A negative link is no tie to walk along, and no missing link either.
+        ties = structure_of(self.graph_.positive())
+        linked = structure_of(self.graph_.unweighted()) if self.graph_.signed else ties
+        return Search(self._link_proposers(ties), OpenPairs(linked))
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:
         raise NotImplementedError
@@ -172,6 +183,26 @@ class Model(BaseEstimator):
             offered = f"; it takes {', '.join(f'{name}=' for name in taken)}" if taken else ""
             raise TypeError(f"{type(self).__name__}.fit does not take {unknown[0]}={offered}")
         return options
+
+    def _usable_kinds(self, graph: Graph) -> Graph:
+        """The graph without the signs that this model cannot read. It says what becomes of them."""
+        name = type(self).__name__
+        if graph.times is not None and not self._uses_times:
+            self._notify(f"{name} does not use the links' times: it fits all periods together")
+        if len(graph.layer_names or ()) > 1 and not self._uses_layers:
+            self._notify(
+                f"{name} does not use layers: it fits the union of all {len(graph.layer_names or ())}"
+            )
+        if not graph.signed or self._uses_signs:
+            return graph
+        positive = graph.positive()
+        if positive.n_edges == 0:
+            raise ValueError(f"{name} cannot use negative links, and this graph has no others")
+        self._notify(
+            f"{name} cannot use negative links, so it leaves them out: "
+            f"it fits the {positive.n_edges:,} positive links of {graph.n_edges:,}"
+        )
+        return positive
 
     def _usable_links(self, graph: Graph) -> Graph:
         unused = ["weights"] if graph.weights is not None and not self._uses_weights else []
@@ -282,6 +313,17 @@ class GroupModel(Model):
             frame["node"] = id_array(node for _, node in self.nodes_)
             frame["side"] = self.graph_.sides
         return frame
+
+    def describe(self, top: int = 10) -> pd.DataFrame:
+        """What marks each group among the graph's attributes and features, the most telling first.
+
+        A row has `group`, `attribute` and `value`; the `statistic` ("share", "word" or "mean") with its value
+        `inside` and `outside` the group; a `p_value`, corrected for the number of tests; and a `description`
+        in words. Each group has up to `top` rows, all with p ≤ 0.05. Gaps count on neither side.
+        """
+        self._require_groups()
+        check_integer("top", top, 1)
+        return describe_groups(self.graph_, self.labels_, top)
 
     def annotate(self, graph: Any) -> Any:
         """Set `group` and `confidence` on a NetworkX or igraph graph's nodes, by id, and return it."""
