@@ -3,17 +3,15 @@
 from itertools import product
 
 import numpy as np
-from numba import njit
 from numpy import ndarray as Array
 
 from fastrel._backends.numba import blocks
 from fastrel._backends.numba.multiply import multiply
 from fastrel._backends.threads import map_threads
+from fastrel._jit import jit
 
 _ACROSS, _DOWN = 64, 48  # a tile's columns and rows
 _BLOCK = 4 * _ACROSS
-
-kernel = njit(cache=True, nogil=True)
 
 
 def attention_forward(q: Array, k: Array, v: Array, offsets: Array | None, out: Array, **_: int) -> None:
@@ -51,7 +49,7 @@ def _bounds(offsets: Array | None, k: Array) -> Array:
     return np.array([0, k.shape[1]]) if offsets is None else offsets
 
 
-@kernel
+@jit
 def _attend(
     q: Array, k: Array, v: Array, bounds: Array, out: Array, head: int, start: int, stop: int
 ) -> None:
@@ -72,7 +70,7 @@ def _attend(
                 multiply(scores[:count, : last - query].T, v[head, key : key + count], sums, True)
 
 
-@kernel
+@jit
 def _differentiate(
     q: Array,
     k: Array,
@@ -109,7 +107,7 @@ def _differentiate(
                 multiply(weights.T, incoming, grad_v[0, head, key:last], True)
 
 
-@kernel
+@jit
 def _transposed(rows: Array) -> Array:
     """With zeros up to whole registers."""
     columns = np.zeros((rows.shape[1], -(-len(rows) // 16) * 16), np.float32)

@@ -13,6 +13,7 @@ from fastrel._backends.numba import blocks
 from fastrel._backends.numba.prefetch import prefetch
 from fastrel._backends.numba.products import products_outer, products_rows
 from fastrel._backends.threads import map_threads
+from fastrel._jit import jit
 
 _GATE_EPSILON = 1e-6
 _NORM_EPSILON = 1e-5
@@ -22,7 +23,7 @@ _NODES_ONLY, _AFFINE = 0, 3
 _W, _V, _A, _B = range(4)
 _MEAN, _VARIANCE, _INVERSE_STD = range(3)
 
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+kernel = jit(error_model="numpy", fastmath={"contract"})
 
 
 def gated_forward(**arguments: Any) -> None:

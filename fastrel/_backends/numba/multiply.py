@@ -7,9 +7,11 @@ keep the sums in memory, so the innermost block is written in LLVM's terms.
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import float32, njit, types
+from numba import float32, types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from fastrel._jit import jit
 
 _LANES, _MOST_VECTORS = (16, 4) if binding.get_host_cpu_features().get("avx512f") else (8, 2)
 _ROWS = 6
@@ -65,7 +67,7 @@ def _block_of(n_columns: int) -> Any:
 _widest, _double, _single, _four, _one = map(_block_of, (_MOST_VECTORS * _LANES, 2 * _LANES, _LANES, 4, 1))
 
 
-@njit(types.void(float32[:, :], float32[:, :], float32[:, :], types.boolean), cache=True, nogil=True)
+@jit(signature=types.void(float32[:, :], float32[:, :], float32[:, :], types.boolean))
 def multiply(left: Any, right: Any, out: Any, add: bool) -> None:
     """out = left @ right, plus `out` itself if `add`. Each row of `right` and of `out` is contiguous."""
     column = 0

@@ -4,7 +4,6 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy.special import expit
 
 from fastrel._backends.numba import pairs_random as random
@@ -18,6 +17,7 @@ from fastrel._backends.numba.pairs_nodes import (
 )
 from fastrel._backends.numba.pairs_rows import Arguments, add_totals
 from fastrel._backends.threads import map_threads, n_threads
+from fastrel._jit import jit
 
 LIST_PARTNERS, VISIT_NODES, FOLD_SUMS, FINISH_STEP = range(4)
 _FOLD_PARTS = 64
@@ -108,7 +108,7 @@ def _visit(a: SimpleNamespace, batch: slice, step: int, sizes: tuple[float, floa
     map_threads(visit, range(n_shares))
 
 
-@njit(cache=True, nogil=True)
+@jit
 def _fold(part_sums: np.ndarray, fold_sums: np.ndarray, batch: int, n_batches: int) -> None:
     """The totals are over all nodes. The rest is the batch's, scaled up to the whole graph.
 

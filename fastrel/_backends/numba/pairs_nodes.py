@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fastrel._backends.numba import pairs_random as random
-from fastrel._backends.numba.pairs_random import jit, langevin, normals, philox, uniform
+from fastrel._backends.numba.pairs_random import kernel, langevin, normals, philox, uniform
 from fastrel._backends.numba.pairs_rows import (
     Arguments,
     Columns,
@@ -22,7 +22,7 @@ DEGREE_CORRECTED, ASSORTATIVE, FULL = range(3)
 SCALAR_ROW, SLOPE_ROWS = 2, 3
 
 
-@jit
+@kernel
 def sample_partners(a: Arguments, node: int, start: float) -> tuple[np.ndarray, np.ndarray, int]:
     """Evenly spaced picks from the links, the own stratum and the rest; their weights; how many are links."""
     neighbours = a.neighbours[a.offsets[node] : a.offsets[node + 1]]
@@ -51,7 +51,7 @@ def sample_partners(a: Arguments, node: int, start: float) -> tuple[np.ndarray, 
     return partners, weights, n_links
 
 
-@jit
+@kernel
 def list_partners(a: Arguments, first: int, last: int, step: int) -> None:
     for node in range(first, last):
         start = philox(a.key, 0, a.first_node + node, random.FOR_NODE, step)[2] / 2**32
@@ -62,7 +62,7 @@ def list_partners(a: Arguments, first: int, last: int, step: int) -> None:
             )
 
 
-@jit
+@kernel
 def apply_blocks(a: Arguments, factors: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """(B - base) × vector, in the two models without degree corrections."""
     product = np.zeros(len(vector), np.float32)
@@ -75,7 +75,7 @@ def apply_blocks(a: Arguments, factors: np.ndarray, vector: np.ndarray) -> np.nd
     return product
 
 
-@jit
+@kernel
 def node_gradient(
     a: Arguments, node: int, columns: Columns, start: float, sums: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float]:
@@ -158,7 +158,7 @@ def node_gradient(
     return counts, inside, rates, float(gradient), float(curvature)
 
 
-@jit
+@kernel
 def visit_part(
     a: Arguments,
     first: int,

@@ -3,15 +3,16 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from fastrel._jit import jit
 
 FOR_NODE, FOR_ARRIVAL, FOR_STRENGTH, FOR_PRIOR, FOR_BATCH, FOR_MEMBERSHIP = range(6)
 _WORD = 0xFFFFFFFF
 
-jit = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+kernel = jit(fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
-@njit("UniTuple(int64, 4)(int64, int64, int64, int64, int64)", cache=True, nogil=True)
+@jit(signature="UniTuple(int64, 4)(int64, int64, int64, int64, int64)")
 def philox(key: int, c0: int, c1: int, c2: int, c3: int) -> tuple[int, int, int, int]:
     """Philox4x32-10."""
     key0, key1 = key & _WORD, (key >> 32) & _WORD
@@ -23,18 +24,18 @@ def philox(key: int, c0: int, c1: int, c2: int, c3: int) -> tuple[int, int, int,
     return c0, c1, c2, c3
 
 
-@jit
+@kernel
 def uniform(word: int) -> float:
     return ((word >> 9) + 0.5) / 2**23
 
 
-@jit
+@kernel
 def normals(words: tuple[int, int, int, int]) -> tuple[float, float]:
     radius, angle = math.sqrt(-2 * math.log(uniform(words[0]))), 2 * math.pi * (uniform(words[1]) - 0.5)
     return radius * math.cos(angle), radius * math.sin(angle)
 
 
-@jit
+@kernel
 def noncentral_gamma(shape: float, wait: float, key: int, group: int, node: int, step: int) -> float:
     """Gamma(shape + Poisson(λ)), given wait = E - λ for an exponential E."""
     shape += 0.5 if wait < 0 else 0.0
@@ -50,7 +51,7 @@ def noncentral_gamma(shape: float, wait: float, key: int, group: int, node: int,
     return 0.0
 
 
-@jit
+@kernel
 def langevin(size: float, gradient: float, damping: float, normal: float) -> float:
     return min(
         max((size * gradient + math.sqrt(2 * size) * normal) / (1 + size * max(damping, 0.0)), -2.0), 2.0

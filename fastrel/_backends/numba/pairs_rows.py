@@ -5,7 +5,7 @@ from collections import namedtuple
 
 import numpy as np
 
-from fastrel._backends.numba.pairs_random import FOR_NODE, jit, philox
+from fastrel._backends.numba.pairs_random import FOR_NODE, kernel, philox
 
 N_NEWCOMERS, _LEAST_LINKS = 4, 0.01
 
@@ -19,12 +19,12 @@ Arguments = namedtuple(
 Columns = namedtuple("Columns", "groups own multiples n_held")
 
 
-@jit
+@kernel
 def all_columns(a: Arguments) -> Columns:
     return Columns(np.arange(a.n_groups), np.zeros(0, np.float32), np.ones(a.n_groups), a.n_groups)
 
 
-@jit
+@kernel
 def columns_of(a: Arguments, node: int, step: int, dense: Columns) -> Columns:
     """In a sparse row, the communities that the node holds, and then the newcomers."""
     row = a.memberships[node]
@@ -44,7 +44,7 @@ def columns_of(a: Arguments, node: int, step: int, dense: Columns) -> Columns:
     return Columns(groups, own, multiples, n_held)
 
 
-@jit
+@kernel
 def lay_out(row: np.ndarray, groups: np.ndarray, shares: np.ndarray) -> None:
     """Write a sparse row's `shares` of the `groups`."""
     shares[:] = 0
@@ -55,7 +55,7 @@ def lay_out(row: np.ndarray, groups: np.ndarray, shares: np.ndarray) -> None:
             shares[k] += row[at + 1] if groups[k] == row[at] else 0
 
 
-@jit
+@kernel
 def write_row(a: Arguments, row: np.ndarray, groups: np.ndarray, shares: np.ndarray) -> None:
     row[:], at = 0, 0
     for k in range(len(groups)):
@@ -66,7 +66,7 @@ def write_row(a: Arguments, row: np.ndarray, groups: np.ndarray, shares: np.ndar
             at += 2
 
 
-@jit
+@kernel
 def add_totals(a: Arguments, memberships: np.ndarray, corrections: np.ndarray, sums: np.ndarray) -> None:
     for node in range(len(memberships)):
         row, activity = memberships[node], math.exp(corrections[node])
@@ -76,7 +76,7 @@ def add_totals(a: Arguments, memberships: np.ndarray, corrections: np.ndarray, s
             sums[1, group] += activity * activity * share
 
 
-@jit
+@kernel
 def add_means(
     a: Arguments, row: np.ndarray, groups: np.ndarray, means: np.ndarray, inside: np.ndarray
 ) -> None:
@@ -92,7 +92,7 @@ def add_means(
         row[1] += max(rest, 0.0)
 
 
-@jit
+@kernel
 def _add_entry(row: np.ndarray, group: int, share: float) -> float:
     """Returns by how much the listed sums grew. In a full row, the least gives way to a larger one."""
     least = 2

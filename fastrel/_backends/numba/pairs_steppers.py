@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from fastrel._backends.numba import pairs_random as random
-from fastrel._backends.numba.pairs_random import jit, noncentral_gamma, normals, philox, uniform
+from fastrel._backends.numba.pairs_random import kernel, noncentral_gamma, normals, philox, uniform
 from fastrel._backends.numba.pairs_rows import N_NEWCOMERS, Arguments, Columns
 
 CIR, RIEMANNIAN, LANGEVIN = range(3)
 
 
-@jit
+@kernel
 def step_memberships(
     a: Arguments,
     node: int,
@@ -63,7 +63,7 @@ def step_memberships(
     return draws, means
 
 
-@jit
+@kernel
 def _settle(row: np.ndarray, row_sum: float, total: float, rates: np.ndarray, decays: np.ndarray) -> None:
     row_sum = max(row_sum, 1e-8)
     for k in range(len(row)):

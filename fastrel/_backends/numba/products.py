@@ -1,12 +1,12 @@
 """Tall matrix products in fixed blocks of rows."""
 
 import numpy as np
-from numba import njit
 from numpy import ndarray as Array
 
 from fastrel._backends.numba import blocks
 from fastrel._backends.numba.multiply import multiply
 from fastrel._backends.threads import map_threads
+from fastrel._jit import jit
 
 _BLOCK = 2048
 _TILE = 48
@@ -26,13 +26,13 @@ def products_outer(left: Array, right: Array, out: Array, **_: object) -> None:
     out[:] = sum(map_threads(lambda rows: _sum_outer(left[rows], right[rows]), parts))
 
 
-@njit(cache=True, nogil=True)
+@jit
 def _multiply_rows(left: Array, right: Array, out: Array, add: bool) -> None:
     for row in range(0, len(left), _TILE):
         multiply(left[row : row + _TILE], right, out[row : row + _TILE], add)
 
 
-@njit(cache=True, nogil=True)
+@jit
 def _sum_outer(left: Array, right: Array) -> Array:
     total = np.zeros((left.shape[1], right.shape[1]), np.float32)
     for row in range(0, len(left), _TILE):
