@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrel.models.sbm.groups import PER_IN_ARC, PER_LOOP, PER_NODE, PER_OUT_ARC, Groups
-from fastrel.models.sbm.jit import inlined
 from fastrel.models.sbm.network import Network, Sums, neighbour
 from fastrel.models.sbm.objective import Objective
+from fastrel.partition.jit import inlined, uniform
 
 _TAKEN = np.int32(2**31 - 1)
 
@@ -25,15 +25,6 @@ class Shortlist(NamedTuple):
 def empty_shortlist(n_ports: int, rng: np.random.Generator) -> Shortlist:
     scores, state = np.zeros(n_ports, np.float32), rng.integers(2**63, size=1, dtype=np.uint64)
     return Shortlist(np.zeros(2 * n_ports + 1, np.int64), scores, scores.view(np.int32), state)
-
-
-@inlined
-def uniform(state: np.ndarray) -> float:
-    """SplitMix64, on the open interval from 0 to 1."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return (np.int64(bits >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
 @inlined

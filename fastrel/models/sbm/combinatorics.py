@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, spence, xlogy
 
-from fastrel.models.sbm.jit import inlined
+from fastrel.partition.jit import inlined
 
 TABLED = 1 << 16
 _EXACT_PARTITIONS = 256

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from fastrel.models.sbm.clusters import find_clusters
-from fastrel.models.sbm.jit import compile_notice
+from fastrel.models.sbm.clusters import undirected_arcs
 from fastrel.models.sbm.network import collapse, from_adjacency, per_group, ranks
 from fastrel.models.sbm.objective import make_objective
 from fastrel.models.sbm.partition import Problem
 from fastrel.models.sbm.search import search
+from fastrel.partition.jit import compile_notice
+from fastrel.partition.louvain import Modularity, local_moves
 
 
 def find_communities(
@@ -46,7 +47,8 @@ def _carved(problem: Problem, labels: np.ndarray, n_groups: int) -> np.ndarray:
     """
     network, sizes = problem.network, np.bincount(labels)
     prices = np.full(len(sizes), len(sizes) / max(2 * problem.objective.n_links, 1))
-    clusters = find_clusters(network, labels, prices, 10, problem.rng)
+    modularity = Modularity(network.volumes.astype(float), labels.astype(np.int32), prices)
+    clusters = ranks(local_moves(undirected_arcs(network), modularity, 10, int(problem.rng.integers(2**31))))
     blocks = collapse(network, clusters)
     tightness = blocks.loops / blocks.sizes * blocks.loops / np.maximum(blocks.volumes, 1)
     tightness[2 * blocks.sizes >= sizes[per_group(labels, clusters)]] = 0  # it would stand for its group

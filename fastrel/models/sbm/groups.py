@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrel.models.sbm.combinatorics import log, log_factorial, log_multisets
-from fastrel.models.sbm.jit import inlined, kernel
 from fastrel.models.sbm.network import Network, Sums
 from fastrel.models.sbm.objective import (
     POISSON,
@@ -17,6 +16,7 @@ from fastrel.models.sbm.objective import (
     slots_inside,
 )
 from fastrel.models.sbm.tally import Tally, add, empty_tally, find, key_at
+from fastrel.partition.jit import inlined, kernel
 
 # The rows of `Groups.profiles` after those of the ports, counted from the end.
 PER_OUT_ARC, PER_IN_ARC, PER_NODE, PER_LOOP = -4, -3, -2, -1

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,14 +16,12 @@ from fastrel.graph import Graph
 from fastrel.graph.values import dense_if_small
 from fastrel.models.base import GroupModel
 from fastrel.models.sbm.hierarchy import Levels, fit_hierarchy, nested_length
-from fastrel.models.sbm.jit import compile_notice
 from fastrel.models.sbm.memory import fit_bytes, posterior_bytes
 from fastrel.models.sbm.network import collapse, ranks
 from fastrel.models.sbm.objective import BERNOULLI, POISSON, level_length, make_objective
 from fastrel.models.sbm.partition import Partition, Problem
 from fastrel.models.sbm.posterior import LinkOdds, block_totals, memberships, sample_partitions
 from fastrel.models.sbm.search import search
-from fastrel.models.sbm.starts import starting_labels
 from fastrel.models.sbm.weights import (
     behave_as_counts,
     choose_weight_model,
@@ -31,6 +29,8 @@ from fastrel.models.sbm.weights import (
     network_of,
     noise_length,
 )
+from fastrel.partition import Labelling
+from fastrel.partition.jit import compile_notice
 from fastrel.ranking import Proposer, Structure
 from fastrel.storage import stored
 
@@ -111,7 +111,6 @@ class SBM(GroupModel):
 
     _uses_weights = True
     _uses_direction = True
-    _start: Any = None
     # With its samples stored, a loaded model runs no compiled loop.
     _stored = stored.fields(
         memberships_=None,
@@ -150,21 +149,6 @@ class SBM(GroupModel):
         self.objective = objective
         self.distribution = distribution
 
-    def fit(self, graph: Any, y: None = None, *, init: Any = None) -> Self:  # type: ignore[override]
-        """Find the groups of `graph`, which is anything that `as_graph` takes.
-
-        `init` continues from an earlier result: a label for each of `graph.nodes`, or, where nodes have come
-        or gone, the earlier model or a mapping from id to label.
-        """
-        if isinstance(init, GroupModel):  # read now, since it may be this very model
-            check_is_fitted(init, "labels_")
-            init = dict(zip(init.nodes_.tolist(), init.labels_.tolist(), strict=True))
-        self._start = init
-        try:
-            return super().fit(graph)
-        finally:
-            del self._start
-
     @cached_property
     def memberships_(self) -> np.ndarray | sp.csr_array:
         """N×K posterior probabilities, sampled around `labels_` when first asked for."""
@@ -196,8 +180,8 @@ class SBM(GroupModel):
                 "and assortative=False"
             )
 
-    def _fit(self, graph: Graph) -> None:
-        start = None if self._start is None else starting_labels(graph, self._start)
+    def _fit(self, graph: Graph, init: Labelling | None = None) -> None:
+        start = None if init is None else init.labels + 1  # the nodes that it leaves out share a group
         terms = _Terms(
             self._first_weight_model(graph),
             BERNOULLI if self.distribution == "bernoulli" else POISSON,

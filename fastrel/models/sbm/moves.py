@@ -4,15 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastrel.models.sbm.clusters import STALLED, coarsen, find_clusters, share_inside
-from fastrel.models.sbm.network import Network, collapse, per_group, ranks
+from fastrel.models.sbm.clusters import communities_within, tight_clusters
+from fastrel.models.sbm.network import per_group, ranks
 from fastrel.models.sbm.partition import Partition, Problem
 from fastrel.models.sbm.sweep import Rule
 
 _REACH = 6.0  # at this many temperatures from its next best group, a node would move once in 400 visits
 _MERGED_AT_ONCE = 0.3
 _SWEEPS_OF_HALVES = 3
-_TIGHT = 0.15  # clusters that hold less of their members' links are no easier to move than their members
 SETTLED = 0.98  # merges that leave this share of the groups are the last
 
 
@@ -29,27 +28,12 @@ def anneal(partition: Partition, n_sweeps: int, hot: float = 0.0, cold: float = 
         partition.sweep(rule._replace(temperature=temperature, reach=_REACH * temperature))
 
 
-def _prices(network: Network, labels: np.ndarray) -> np.ndarray:
-    """Modularity's, with each group taken as a graph of its own."""
-    return 1 / np.maximum(np.bincount(labels, network.volumes), 1)
-
-
-def _tight_clusters(
-    network: Network, labels: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, Network] | None:
-    """Small clusters within the groups, and their network, unless they take in few of the links."""
-    clusters = find_clusters(network, labels, _prices(network, labels), 2, rng)
-    if clusters.max() + 1 > STALLED * len(clusters) or share_inside(network, clusters) <= _TIGHT:
-        return None
-    return clusters, collapse(network, clusters)
-
-
 def move_clusters(partition: Partition) -> None:
     """Move ever larger clusters as one: a clique's members cannot leave their group one at a time."""
     problem, members = partition.problem, np.arange(partition.network.n_nodes)
     rule = shortlist_rule(problem, 2, 3)
     while partition.n_groups > 1 and (
-        found := _tight_clusters(partition.network, partition.labels, problem.rng)
+        found := tight_clusters(partition.network, partition.labels, problem.rng)
     ):
         clusters, blocks = found
         members = clusters[members]
@@ -125,10 +109,9 @@ def split_in_two(problem: Problem, labels: np.ndarray, halves: np.ndarray) -> np
 
 def split_into_communities(problem: Problem, labels: np.ndarray) -> np.ndarray:
     """Cut each group into its own communities, as many of them as pay."""
-    found = _tight_clusters(problem.network, labels, problem.rng)
+    found = tight_clusters(problem.network, labels, problem.rng)
     if found is None:
         return labels
     clusters, blocks = found
-    within = per_group(labels, clusters)
-    communities, _ = coarsen(blocks, within, _prices(blocks, within), 3, problem.rng)
+    communities = communities_within(blocks, per_group(labels, clusters), 1.0, problem.rng)
     return prune(problem, communities[clusters], labels)

@@ -6,9 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastrel.graph.counting import count_ends
-from fastrel.models.sbm.jit import inlined, kernel, prefetch
+from fastrel.partition import compact
+from fastrel.partition.arcs import runs
+from fastrel.partition.jit import WORK_PER_CALL, inlined, kernel, prefetch
 
-WORK_PER_CALL = 10_000_000  # arcs and the like, so that Python sees Ctrl-C
 _CACHED_NODES = 1 << 17  # about as many as have their labels and totals in a core's own cache
 _ARCS_AHEAD = 48
 
@@ -155,10 +156,7 @@ def as_single_nodes(blocks: Network) -> Network:
 
 def runs_of_nodes(network: Network) -> list[slice]:
     """Equal runs, short enough on average for one compiled call."""
-    n_runs = len(network.ends) // WORK_PER_CALL + 1
-    return [
-        slice(network.n_nodes * run // n_runs, network.n_nodes * (run + 1) // n_runs) for run in range(n_runs)
-    ]
+    return runs(network.n_nodes, len(network.ends))
 
 
 def per_group(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -170,9 +168,7 @@ def per_group(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def ranks(values: np.ndarray) -> np.ndarray:
     """Non-negative integers renumbered from 0 without gaps, in their order: the form that labels take."""
-    if values.max() > 8 * len(values):
-        return np.unique(values, return_inverse=True)[1].astype(np.uint32)
-    return (np.cumsum(np.bincount(values) > 0, dtype=np.uint32) - np.uint32(1))[values]
+    return compact(values, np.uint32)
 
 
 def collapse(network: Network, labels: np.ndarray, n_groups: int | None = None) -> Network:

@@ -30,8 +30,8 @@ from fastrel.models.sbm.combinatorics import (
     log_partitions,
     tables,
 )
-from fastrel.models.sbm.jit import inlined, kernel
 from fastrel.models.sbm.network import Network, neighbour
+from fastrel.partition.jit import inlined, kernel
 
 # How links fall on the pairs of nodes of a block. The last is for the upper levels of a hierarchy.
 POISSON, BERNOULLI, MULTIGRAPH = range(3)

@@ -7,7 +7,7 @@ from itertools import cycle
 
 import numpy as np
 
-from fastrel.models.sbm.clusters import coarsen
+from fastrel.models.sbm.clusters import communities_within
 from fastrel.models.sbm.moves import (
     SETTLED,
     anneal,
@@ -17,7 +17,7 @@ from fastrel.models.sbm.moves import (
     split_in_two,
     split_into_communities,
 )
-from fastrel.models.sbm.network import ranks
+from fastrel.models.sbm.network import collapse, ranks
 from fastrel.models.sbm.objective import with_priors
 from fastrel.models.sbm.partition import Partition, Problem
 from fastrel.models.sbm.splits import by_degree, by_spectrum, by_walks
@@ -45,7 +45,7 @@ def search(problem: Problem, start: np.ndarray | None = None) -> Partition:
     else:
         given = Partition(problem, labels)
         anneal(given, 3)
-        best = _better(_settle(problem, given.labels), given)
+        best = _better(given, _settle(problem, given.labels))
     best = _improve(best)
     if problem.n_groups is None:
         best = _second_opinions(best)
@@ -65,10 +65,11 @@ def _first_labels(problem: Problem) -> np.ndarray:
     """Communities by modularity. Where the model has B×B counts, those are about the arcs at most."""
     blocks, labels = problem.network, np.arange(problem.network.n_nodes)
     most = np.inf if problem.objective.assortative else np.sqrt(len(blocks.ends))
-    price = np.array([_RESOLUTION / max(2 * problem.objective.n_links, 1)])
+    resolution = _RESOLUTION
     while True:
-        clusters, blocks = coarsen(blocks, np.zeros(blocks.n_nodes, np.uint32), price, 5, problem.rng)
-        labels, price, closed = clusters[labels], price / 2, np.diff(blocks.starts) == 0
+        clusters = communities_within(blocks, None, resolution, problem.rng)
+        labels, blocks, resolution = clusters[labels], collapse(blocks, clusters), resolution / 2
+        closed = np.diff(blocks.starts) == 0
         if np.count_nonzero(~closed) <= most:
             break
     # Nothing links small components, so they are pooled by their mean degree.
@@ -175,4 +176,5 @@ def _attempt(best: Partition, way: Callable[[np.ndarray], np.ndarray]) -> Partit
 def _better(holder: Partition, challenger: Partition) -> Partition:
     """The cheaper of two partitions with an allowed number of groups; the holder on a tie."""
     wanted = holder.problem.n_groups
-    return min(holder, challenger, key=lambda one: (wanted not in (None, one.n_groups), one.length))
+    costs = {holder: holder.length, challenger: challenger.length + 1e-6}  # rounding must not break a tie
+    return min(costs, key=lambda one: (wanted not in (None, one.n_groups), costs[one]))

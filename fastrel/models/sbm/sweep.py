@@ -12,12 +12,9 @@ from fastrel.models.sbm.candidates import (
     most_alike,
     most_linked,
     two_steps_away,
-    uniform,
 )
 from fastrel.models.sbm.groups import N_GROUPS, Groups, Parents, joining_cost, last_member_cost, shift
-from fastrel.models.sbm.jit import inlined, kernel
 from fastrel.models.sbm.network import (
-    WORK_PER_CALL,
     Network,
     Sums,
     clear,
@@ -27,6 +24,7 @@ from fastrel.models.sbm.network import (
     sum_links,
 )
 from fastrel.models.sbm.objective import POISSON, Objective
+from fastrel.partition.jit import WORK_PER_CALL, inlined, kernel, uniform
 
 _NATS_PER_LINK = 4.0  # about what a neighbour's move can take from a node's margin
 

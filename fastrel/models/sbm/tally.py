@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrel._memory import SMALL, require_memory
-from fastrel.models.sbm.jit import inlined
+from fastrel.partition.jit import inlined
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

@@ -9,8 +9,8 @@ from numba import njit
 from fastrel import SBM
 from fastrel._notices import Notice
 from fastrel.datasets import planted_partition
-from fastrel.models.sbm import jit
-from fastrel.models.sbm.candidates import uniform
+from fastrel.partition import jit
+from fastrel.partition.jit import uniform
 
 
 def test_only_compiling_this_package_is_announced(monkeypatch):

@@ -11,7 +11,6 @@ from fastrel import SBM, Graph
 from fastrel._notices import Notice
 from fastrel.datasets import planted_partition
 from fastrel.metrics import nmi
-from fastrel.models.sbm.starts import starting_labels
 from tests.models.sbm import oracle
 from tests.models.sbm.graphs import blockmodel, from_matrix, ring_of_cliques, weighted
 
@@ -205,16 +204,11 @@ def test_n_groups_overrules_init(planted, n_groups):
         ({"weight_model": "normal"}, None, "weight_model must be"),
         ({"nested": "yes"}, None, "nested must be"),
         ({"n_groups": 301}, None, "only 300 nodes"),
-        ({}, [0, 1], "one label for each of the 300 nodes"),
+        ({}, [0, 1], "needs 300"),
         ({}, {"stranger": 0}, "none of the graph's nodes"),
-        ({}, SBM(), "not fitted"),
+        ({}, SBM(), "fit it first"),
     ],
 )
 def test_bad_options_are_named(planted, options, init, message):
     with pytest.raises(ValueError, match=message):
         SBM(**options).fit(planted[0], init=init)
-
-
-@pytest.mark.parametrize("nodes", [[1, 2, 3], ["a", "b", "c"]])
-def test_init_takes_a_column_in_the_order_of_the_nodes(nodes):
-    assert starting_labels(Graph([], nodes=nodes), pd.Series([7, 7, 4])).tolist() == [0, 0, 1]

@@ -6,7 +6,6 @@ import scipy.sparse as sp
 
 from fastrel import Graph
 from fastrel.models.sbm import network as module
-from fastrel.models.sbm.clusters import share_inside
 from fastrel.models.sbm.network import collapse, from_adjacency, from_links
 
 
@@ -23,8 +22,6 @@ def test_a_graph_too_large_for_one_call_collapses_to_its_block_counts():
     between = sp.csr_array((blocks.counts, blocks.ends, blocks.starts), (4, 4)).toarray()
     assert np.array_equal(between + np.diag(2 * blocks.loops), expected)
     assert blocks.class_counts.sum() == n_nodes
-    shares = expected.diagonal() / np.maximum(expected.sum(axis=1), 1)
-    assert share_inside(network, labels) == pytest.approx(shares[labels].mean())
 
 
 @pytest.mark.parametrize("flaw", [None, "loop", "zero"])

@@ -12,8 +12,8 @@ from scipy.stats import chi2
 from fastrel.graph import Graph
 from fastrel.graph.counting import parts_of
 from fastrel.graph.merge import merge_rows
-from fastrel.models.sbm.jit import prefetch
 from fastrel.models.sbm.weights import normal_scores
+from fastrel.partition.jit import prefetch
 
 _STEPS = np.array([-0.5, 0.25, 0.85, 1.4])  # normal scores at which one class of weights ends
 _BY_CHANCE = 1e-4  # how often unrelated weights may pass for telling ones

@@ -1,0 +1,147 @@
+"""The Louvain method (Blondel et al. 2008): greedy modularity by local moves and aggregation.
+
+As in Ozaki et al. (2016), a node is visited again only after a neighbour has moved. Several parts of a graph
+can be divided at once, each at its own resolution.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastrel.partition.arcs import Arcs, add_links, quotient, runs
+from fastrel.partition.jit import kernel, prefetch, uniform
+from fastrel.partition.labels import compact
+
+
+class Modularity(NamedTuple):
+    """A node gains its links to a cluster, less its part's price × its volume × the cluster's volume."""
+
+    volumes: np.ndarray  # float64, for each node
+    parts: np.ndarray  # int32, for each node; no cluster spans two parts
+    prices: np.ndarray  # for each part: the resolution over the part's volume
+
+    def of_clusters(self, clusters: np.ndarray) -> "Modularity":
+        volumes = np.bincount(clusters, self.volumes)
+        parts = np.empty(len(volumes), np.int32)
+        parts[clusters] = self.parts
+        return Modularity(volumes, parts, self.prices)
+
+
+def modularity_within(
+    volumes: np.ndarray, parts: np.ndarray | None = None, resolution: float = 1.0
+) -> Modularity:
+    """Modularity with each part taken as a graph of its own. By default the graph is one part."""
+    parts = np.zeros(len(volumes), np.int32) if parts is None else parts.astype(np.int32, copy=False)
+    totals = np.bincount(parts, volumes)
+    return Modularity(volumes.astype(np.float64, copy=False), parts, resolution / np.where(totals, totals, 1))
+
+
+class _Clusters(NamedTuple):
+    labels: np.ndarray  # int32; a cluster has the number of a node of its part
+    totals: np.ndarray  # the volume of each cluster
+    waiting: np.ndarray  # the nodes that are due for a visit
+    sums: np.ndarray  # with `keys`, scratch for a node's links by cluster
+    keys: np.ndarray
+
+
+def _clusters(labels: np.ndarray, totals: np.ndarray, waiting: np.ndarray) -> _Clusters:
+    return _Clusters(labels, totals, waiting, np.zeros(len(totals)), np.zeros(len(totals) + 1, np.int32))
+
+
+def local_moves(arcs: Arcs, modularity: Modularity, n_sweeps: int, seed: int) -> np.ndarray:
+    """Move nodes, at first alone, to the cluster that gains most. Returns int32 labels without gaps.
+
+    If the parts are sorted, each is divided exactly as it would be by itself.
+    """
+    n_nodes, parts = arcs.n_nodes, modularity.parts
+    order, nothing = np.arange(n_nodes, dtype=np.int32), np.zeros(0, np.int32)
+    clusters = _clusters(order.copy(), modularity.volumes.copy(), np.ones(n_nodes, np.bool_))
+    steps = np.diff(parts)
+    bounds = np.r_[0, np.flatnonzero(steps) + 1, n_nodes] if (steps >= 0).all() else np.array([0, n_nodes])
+    _shuffle(order, bounds, seed, np.zeros(1, np.uint64))
+    for _ in range(n_sweeps):
+        for run in runs(n_nodes, len(arcs.ends)):
+            _sweep(arcs, 0, modularity, clusters, order[run], nothing)
+        if not clusters.waiting.any():
+            break
+    return compact(clusters.labels, np.int32)
+
+
+def louvain(arcs: Arcs, modularity: Modularity, n_sweeps: int, seed: int) -> tuple[np.ndarray, Arcs]:
+    """Find clusters, then clusters of those, until none join. Returns the labels and their quotient graph."""
+    labels = np.arange(arcs.n_nodes, dtype=np.int32)
+    while True:
+        clusters = local_moves(arcs, modularity, n_sweeps, seed)
+        if clusters.max() + 1 == len(clusters):
+            return labels, arcs
+        labels, modularity = clusters[labels], modularity.of_clusters(clusters)
+        arcs = quotient(arcs, clusters)[0]
+
+
+def best_moves(
+    rows: Arcs, first: int, modularity: Modularity, labels: np.ndarray, totals: np.ndarray, nodes: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The best cluster for each of `nodes` if no other node moves, and their links to their present ones.
+
+    This is the synchronous form, for a graph that is spread over processes: `rows` are those of the nodes
+    from `first` on, and have no loops. `labels` and `nodes` are int32; `totals` are the clusters' volumes.
+    """
+    clusters, best, inside = _clusters(labels, totals, np.zeros(0, np.bool_)), labels[nodes], 0.0
+    for run in runs(len(nodes), len(rows.ends)):
+        inside += _sweep(rows, int(first), modularity, clusters, nodes[run], best[run])
+    return best, inside
+
+
+@kernel
+def _shuffle(order: np.ndarray, bounds: np.ndarray, seed: int, state: np.ndarray) -> None:
+    """Fisher–Yates within each part. Large parts are shuffled in runs, so that most reads are in sequence."""
+    for part in range(len(bounds) - 1):
+        first, size = bounds[part], bounds[part + 1] - bounds[part]
+        run = 1 + size // 4096 if size < 7 * 4096 else 8
+        state[0] = seed
+        for at in range(1, size // run):
+            one, other = first + at * run, first + np.int64(uniform(state) * (at + 1)) * run
+            for step in range(run):
+                order[one + step], order[other + step] = order[other + step], order[one + step]
+
+
+@kernel
+def _sweep(
+    arcs: Arcs,
+    first: int,
+    modularity: Modularity,
+    clusters: _Clusters,
+    order: np.ndarray,
+    best_of: np.ndarray,
+) -> float:
+    """Move the waiting nodes in `order`; or, if `best_of` has room, only write there where each would go."""
+    labels, totals, waiting, sums, keys = clusters
+    parts, moving, inside = modularity.parts, len(best_of) == 0, 0.0
+    for position in range(len(order)):
+        node = np.int64(order[position])
+        if moving and not waiting[node]:
+            continue
+        if position + 8 < len(order):
+            prefetch(arcs.ends, arcs.starts[order[position + 8] - first])
+        n_keys = add_links(arcs, node - first, labels, sums, keys, np.int64(0))
+        best = home = np.uint32(labels[node])
+        volume = modularity.volumes[node]
+        price = modularity.prices[parts[node]] * volume
+        most, inside = sums[home] - price * (totals[home] - volume), inside + sums[home]
+        for at in range(n_keys):
+            cluster = np.uint32(keys[at])
+            gain, sums[cluster] = sums[cluster] - price * totals[cluster], 0
+            if gain > most and parts[cluster] == parts[node] and (moving or gain > 0):
+                best, most = cluster, gain
+        if not moving:
+            best_of[position] = best
+            continue
+        waiting[node] = False
+        if best != home:
+            labels[node] = best
+            totals[home] -= volume
+            totals[best] += volume
+            for arc in range(np.uint64(arcs.starts[node]), np.uint64(arcs.starts[node + 1])):
+                other = np.uint32(arcs.ends[arc])
+                waiting[other] |= labels[other] != best
+    return inside
