@@ -21,6 +21,7 @@ from fastrel.distributed import fit_sharded, start
 from fastrel.distributed.group import GroupRanks
 from fastrel.distributed.kernel import ShardKernel
 from fastrel.distributed.sharded import rank_bytes
+from fastrel.models.mixed.base import plan_of
 
 N_CHUNKS, MEAN_DEGREE, MIXING = 240, 20, 0.3
 
@@ -62,7 +63,7 @@ def planted(n_links, n_groups, n_sweeps):
     if ranks.rank == 0:
         idle, peak, sent, sweep, whole = figures
         nodes, labels = np.concatenate(nodes), np.concatenate(labels)
-        estimate = rank_bytes(model, len(nodes), n_links, n_groups, ranks.size)
+        estimate = rank_bytes(plan_of(model), shard._model, len(nodes), n_links, ranks.size)
         print(
             f"{n_links:,} links on {ranks.size} ranks. The largest rank: {peak / 1e6:,.0f} MB above "
             f"{idle / 1e6:.0f} MB at rest (estimated {estimate / 1e6:,.0f}); "

@@ -14,7 +14,8 @@ import fastrel
 from bench.graphs import DATA_DIR, load_graph
 from bench.mixed import GRAPHS, held_out_scores, show
 from fastrel import MMDCB, MMSB
-from fastrel.models.mixed import base, start
+from fastrel.models.mixed import fitting, start
+from fastrel.models.mixed.settings import SETTINGS
 
 
 def as_rows(sets, n_nodes):
@@ -83,15 +84,15 @@ def cost():
     ]:
         graph = load_graph(GRAPHS.get(name, name))[0]
         adjacency = fastrel.split_links(graph).train.adjacency()
-        labels, memberships = build()._partition(adjacency, n_groups, 0), []
+        labels, memberships = start.starting_partition("assortative", adjacency, n_groups, 0), []
         for kind, most_dense, seed in (
             ("dense", n_groups, 0),
             ("dense again", n_groups, 1),
             ("sparse", 128, 0),
         ):
             with (
-                patch.object(start, "MOST_DENSE", most_dense),
-                patch.object(base, "find_communities", return_value=labels),
+                patch.object(SETTINGS, "max_dense_groups", most_dense),
+                patch.object(fitting, "starting_partition", return_value=labels),
             ):
                 scores = held_out_scores(model := build(n_groups, random_state=seed), graph)
             memberships.append(model.memberships_)

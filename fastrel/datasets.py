@@ -1,7 +1,8 @@
 """Seeded graphs with known groups, in time and memory linear in the links.
 
-Nodes are 0..N-1, and a node's number says nothing of its group. No generator visits every pair: it throws a
-Poisson number of darts at the pairs, at the rate that hits each one with its probability of a link.
+Nodes are 0..N-1, and a node's number says nothing of its group. No generator visits every pair. Each draws a
+Poisson number of pairs with replacement, at the rate that gives each its probability of being drawn at all.
+This is known as ball dropping.
 """
 
 import numpy as np
@@ -16,7 +17,7 @@ from fastrel.graph.values import dense_if_small
 
 __all__ = ["chinese_restaurant", "mixed_membership", "planted_partition"]
 
-_BYTES_PER_DART = 64
+_BYTES_PER_DRAW = 64
 
 
 def planted_partition(
@@ -35,7 +36,7 @@ def planted_partition(
 
     >>> graph, truth = planted_partition(600, 3, n_features=16)
     """
-    rng = _start(n_nodes, n_groups, random_state)
+    rng = _checked_rng(n_nodes, n_groups, random_state)
     check_number("mean_degree", mean_degree, 0)
     check_number("mixing", mixing, 0, 1)
     check_integer("n_features", n_features, 0)
@@ -54,9 +55,9 @@ def planted_partition(
         )
 
     groups = np.arange(n_groups)
-    inside = blocks.darts(groups, groups, (n_links - n_between) / max(pairs_inside, 1))
-    n_darts = _count_darts(_rate(n_between / max(pairs_between, 1)) * n_nodes**2 / 2, rng)
-    anywhere = rng.integers(n_nodes, size=(2, n_darts), dtype=np.int32)
+    inside = blocks.draws(groups, groups, (n_links - n_between) / max(pairs_inside, 1))
+    n_draws = _count_draws(_rate(n_between / max(pairs_between, 1)) * n_nodes**2 / 2, rng)
+    anywhere = rng.integers(n_nodes, size=(2, n_draws), dtype=np.int32)
     between = anywhere[:, blocks.labels[anywhere[0]] != blocks.labels[anywhere[1]]]
 
     features = None
@@ -64,7 +65,7 @@ def planted_partition(
         centres = rng.normal(0, feature_signal / np.sqrt(2 * n_features), (n_groups, n_features))
         features = rng.standard_normal((n_nodes, n_features), dtype=np.float32)
         features += centres.astype(np.float32)[blocks.labels]
-    return _hit_pairs(n_nodes, np.hstack([inside, between]), features), blocks.labels
+    return _graph_of(n_nodes, np.hstack([inside, between]), features), blocks.labels
 
 
 def chinese_restaurant(
@@ -81,7 +82,7 @@ def chinese_restaurant(
     Each group links inside with a probability from Beta(6, 3), and to each other group with one from
     Beta(1, 5). That is a dense graph; `mean_degree` scales all the probabilities down to reach it.
     """
-    rng = _start(n_nodes, 1 if n_groups is None else n_groups, random_state)
+    rng = _checked_rng(n_nodes, 1 if n_groups is None else n_groups, random_state)
     check_number("concentration", concentration, 0, above=True)
     tables = _tables(n_nodes, concentration, rng) if n_groups is None else _n_tables(n_nodes, n_groups, rng)
     require_memory(40 * len(tables) ** 2, "this graph", "lower concentration or n_groups")
@@ -97,7 +98,7 @@ def chinese_restaurant(
         if mean_degree < dense_degree:
             probabilities *= mean_degree / dense_degree
     blocks = _Blocks(sizes, rng)
-    return _hit_pairs(n_nodes, blocks.darts(first, second, probabilities)), blocks.labels
+    return _graph_of(n_nodes, blocks.draws(first, second, probabilities)), blocks.labels
 
 
 def mixed_membership(
@@ -116,7 +117,7 @@ def mixed_membership(
     community. They link with sigmoid(q + r_a + r_b) if it is the same, and else with sigmoid(r_a + r_b).
     The r are normal with deviation `degree_spread`; about a share `mixing` of the links owe nothing to q.
     """
-    rng = _start(n_nodes, n_groups, random_state)
+    rng = _checked_rng(n_nodes, n_groups, random_state)
     check_number("mean_degree", mean_degree, 0, above=True)
     check_number("mixing", mixing, 0, 1, above=True)
     check_number("overlap", overlap, 0, 100, above=True)
@@ -124,8 +125,8 @@ def mixed_membership(
     memberships = _dirichlet(n_nodes, n_groups, overlap, rng)
     activity = rng.lognormal(0, degree_spread, n_nodes)  # exp(r), but for a common factor
 
-    # A pair's mean odds are a sum of products, one for each community and one for the background, so darts
-    # can be thrown at that rate. They hit a pair at least as often as it links; the excess is rejected.
+    # A pair's mean odds are a sum of products, one for each community and one for the background, so pairs
+    # can be drawn at that rate. That is at least a pair's link probability, and rejection removes the excess.
     masses = memberships.T @ activity
     boost = (1 - mixing) / mixing * activity.sum() ** 2 / (masses @ masses)  # exp(q) − 1
     factors = sp.hstack([memberships * np.sqrt(boost), np.ones((n_nodes, 1))]) * activity[:, None]
@@ -140,24 +141,24 @@ def mixed_membership(
         return same * together + (1 - same) * apart, chances * (ends[0] != ends[1])
 
     n_links = n_nodes * mean_degree / 2
-    trial = _weighted_darts(factors, rng.multinomial(50_000, rates / rates.sum()), rng)
+    trial = _weighted_draws(factors, rng.multinomial(50_000, rates / rates.sum()), rng)
 
-    def surplus(darts_per_link: float) -> float:
-        odds, chances = odds_and_chances(trial, darts_per_link * n_links / rates.sum())
-        return darts_per_link * np.mean(chances / odds) - 1
+    def surplus(draws_per_link: float) -> float:
+        odds, chances = odds_and_chances(trial, draws_per_link * n_links / rates.sum())
+        return draws_per_link * np.mean(chances / odds) - 1
 
     if surplus(50) < 0:
         raise ValueError(
             f"mean_degree={mean_degree} is too dense for these groups: lower it, or raise mixing"
         )
     scale = brentq(surplus, 0.5, 50, rtol=1e-4) * n_links / rates.sum()
-    hit = _hit_pairs(n_nodes, _weighted_darts(factors, _count_darts(scale * rates, rng), rng))
-    kept = np.empty(hit.n_edges, dtype=bool)
-    for start in range(0, hit.n_edges, 1 << 18):
+    drawn = _graph_of(n_nodes, _weighted_draws(factors, _count_draws(scale * rates, rng), rng))
+    kept = np.empty(drawn.n_edges, dtype=bool)
+    for start in range(0, drawn.n_edges, 1 << 18):
         rows = slice(start, start + (1 << 18))
-        odds, chances = odds_and_chances(hit.links[rows].T, scale)
+        odds, chances = odds_and_chances(drawn.links[rows].T, scale)
         kept[rows] = rng.random(len(odds)) * -np.expm1(-odds) < chances
-    return hit.with_links(kept), dense_if_small(memberships)
+    return drawn.with_links(kept), dense_if_small(memberships)
 
 
 class _Blocks:
@@ -169,10 +170,10 @@ class _Blocks:
         self.labels = np.empty(len(self.members), dtype=np.int64)
         self.labels[self.members] = np.repeat(np.arange(len(sizes)), sizes)
 
-    def darts(self, first: np.ndarray, second: np.ndarray, probabilities: np.ndarray | float) -> np.ndarray:
+    def draws(self, first: np.ndarray, second: np.ndarray, probabilities: np.ndarray | float) -> np.ndarray:
         """2×n ends that link each pair of nodes from groups first[i] and second[i] with probabilities[i]."""
         n_pairs = self.sizes[first] * self.sizes[second] / np.where(first == second, 2, 1)
-        counts = _count_darts(_rate(probabilities) * n_pairs, self.rng)
+        counts = _count_draws(_rate(probabilities) * n_pairs, self.rng)
         starts, sizes = (self.sizes.cumsum() - self.sizes).astype(np.int32), self.sizes.astype(np.int32)
         ends = np.empty((2, counts.sum()), dtype=np.int32)
         for side, groups in enumerate((first, second)):
@@ -182,7 +183,7 @@ class _Blocks:
         return ends
 
 
-def _start(n_nodes: int, n_groups: int, random_state: Seed) -> np.random.Generator:
+def _checked_rng(n_nodes: int, n_groups: int, random_state: Seed) -> np.random.Generator:
     check_integer("n_groups", n_groups, 1)
     check_integer("n_nodes", n_nodes, n_groups)
     require_memory(64 * n_nodes, "this graph", "ask for fewer n_nodes")
@@ -211,33 +212,33 @@ def _n_tables(n_customers: int, n_tables: int, rng: np.random.Generator) -> list
 
 
 def _rate(probabilities: np.ndarray | float) -> np.ndarray:
-    """The Poisson rate that gives at least one hit with this probability."""
+    """The Poisson rate that gives at least one draw with this probability."""
     return -np.log1p(-np.minimum(probabilities, 1 - 1e-15))
 
 
-def _count_darts(means: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _count_draws(means: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     require_memory(
-        _BYTES_PER_DART * np.sum(means), "this graph", "ask for a lower mean_degree or fewer n_nodes"
+        _BYTES_PER_DRAW * np.sum(means), "this graph", "ask for a lower mean_degree or fewer n_nodes"
     )
     return rng.poisson(means)
 
 
-def _hit_pairs(n_nodes: int, ends: np.ndarray, features: np.ndarray | None = None) -> Graph:
+def _graph_of(n_nodes: int, ends: np.ndarray, features: np.ndarray | None = None) -> Graph:
     graph = Graph.from_positions(np.arange(n_nodes), ends[0], ends[1], features=features)
-    return graph.with_links(slice(None))  # forgets how many darts repeated: they were not the user's rows
+    return graph.with_links(slice(None))  # forgets how many draws repeated: they were not the user's rows
 
 
-def _weighted_darts(factors: sp.csc_array, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _weighted_draws(factors: sp.csc_array, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """2×n ends: counts[k] pairs whose nodes are each drawn in proportion to column k."""
     ends = np.empty((2, counts.sum()), dtype=np.int32)
     stops = counts.cumsum()
     for column in np.flatnonzero(counts):
         cells = slice(*factors.indptr[column : column + 2])
         shares = factors.data[cells] / factors.data[cells].sum()
-        darts = ends[:, stops[column] - counts[column] : stops[column]]
-        for side in darts:
+        draws = ends[:, stops[column] - counts[column] : stops[column]]
+        for side in draws:
             side[:] = np.repeat(factors.indices[cells], rng.multinomial(len(side), shares))
-        rng.shuffle(darts[1])
+        rng.shuffle(draws[1])
     return ends
 
 

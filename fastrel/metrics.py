@@ -75,18 +75,21 @@ def modularity(graph: Any, labels: Any) -> float:
     """The share of link weight inside groups, less what the degrees alone would put there.
 
     `labels` is a partition in any form. Weights and direction count, as in NetworkX. Without links it is 0.
+    Negative links count against their groups, as in the signed modularity of Gómez, Jensen and Arenas (2009).
     """
     graph = as_graph(graph)
     labels = read_partition(graph, labels, "labels").labels
     weights = np.ones(graph.n_edges) if graph.weights is None else graph.weights
     if not weights.any():
         return 0.0
-    shares = weights / weights.sum()
-    sources, targets = labels[graph.links.T]
-    leaving, entering = (np.bincount(ends, shares, labels.max() + 1) for ends in (sources, targets))
-    if not graph.directed:
-        leaving = entering = (leaving + entering) / 2
-    return float(shares[sources == targets].sum() - leaving @ entering)
+    ends, total = labels[graph.links.T], 0.0
+    for sign in (1, -1):
+        if (part := np.maximum(sign * weights, 0)).any():
+            leaving, entering = (np.bincount(groups, part, labels.max() + 1) for groups in ends)
+            if not graph.directed:
+                leaving = entering = (leaving + entering) / 2
+            total += sign * (part[ends[0] == ends[1]].sum() - leaving @ (entering / part.sum()))
+    return float(total / np.abs(weights).sum())
 
 
 def auc(truth: Any, scores: Any) -> float:
@@ -141,7 +144,7 @@ def overlapping_nmi(
     if largest == 0:  # every set holds every node
         return 1.0
 
-    # Two disjoint sets can pass the test below only if they hold half the nodes between them.
+    # Two disjoint sets meet the condition below only if together they hold half the nodes.
     pairs: list[Any] = [(shared.row, shared.col)]
     for row in np.flatnonzero(4 * sizes >= n_nodes):
         pairs.append(np.broadcast_arrays(row, range(len(other_sizes))))

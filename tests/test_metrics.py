@@ -114,3 +114,9 @@ def test_bad_input_names_its_cause(measure, arguments, message):
 def test_hits_counts_links_strictly_above_the_kth_non_link():
     truth, scores = [1, 0, 1, 0, 1, 0], [0.9, 0.8, 0.7, 0.5, 0.5, 0.1]
     assert [metrics.hits(truth, scores, k) for k in (1, 2, 3, 9)] == [1 / 3, 2 / 3, 1, 1]
+
+
+def test_negative_links_count_against_their_groups():
+    graph = fastrel.Graph([(0, 1), (2, 3), (1, 2)], weights=[1, 1, -2])
+    assert metrics.modularity(graph, [0, 0, 1, 1]) == pytest.approx((2 * 0.5 + 2 * 0.5) / 4)
+    assert metrics.modularity(graph, [0, 1, 1, 0]) == pytest.approx((2 * -0.5 - 2 * 0) / 4)

@@ -1,9 +1,11 @@
-"""The ranks of a torch process group, and the one collective that all their messages go through."""
+"""The ranks of a torch process group. All their messages, errors included, go through one all-to-all."""
 
 import pickle
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +15,32 @@ import torch.distributed as dist
 from fastrel._memory import require_memory
 from fastrel._ranks import Ranks, Value
 
-_CARD_ROOM = 496
-_CARD = np.dtype([("size", "<i8"), ("longest", "<i8"), ("text", f"V{_CARD_ROOM}")])
+_INLINE_BYTES = 496
+_HEADER = np.dtype([("size", "<i8"), ("longest", "<i8"), ("text", f"V{_INLINE_BYTES}")])
+
+
+class LostRankError(RuntimeError):
+    """A collective failed, so the other ranks cannot be told anything more."""
 
 
 class _Failure(NamedTuple):
-    kind: type[Exception]
+    """An error in transit. Its classes go by name, since one rank may not have another's."""
+
+    kinds: list[tuple[str, str]]  # the module and the name of its class and of each base
     message: str
+
+    @classmethod
+    def of(cls, error: BaseException) -> "_Failure":
+        return cls([(kind.__module__, kind.__qualname__) for kind in type(error).__mro__], str(error))
+
+    def error(self, rank: int) -> BaseException:
+        """Of the first of its classes that is loaded here and can be made from a message."""
+        prefix = f"on rank {rank}: "
+        for module, name in self.kinds:
+            with suppress(LookupError, AttributeError, TypeError):
+                return attrgetter(name)(sys.modules[module])(prefix + self.message)
+            prefix = f"on rank {rank}: {self.kinds[0][1]}: "
+        raise AssertionError("every error is a BaseException")
 
 
 class GroupRanks(Ranks):
@@ -52,7 +73,7 @@ class GroupRanks(Ranks):
         for rank, value in enumerate(received):
             if isinstance(value, _Failure):
                 self._all_know = True
-                raise value.kind(f"on rank {rank}: {value.message}")
+                raise value.error(rank)
         return received
 
     @contextmanager
@@ -62,14 +83,12 @@ class GroupRanks(Ranks):
         try:
             yield
             self.gather(None)
-        except RuntimeError:  # torch's kind: a rank is gone, or the others are in a collective of its own
+        except LostRankError:
             raise
-        except Exception as error:
+        except BaseException as error:
             if not self._all_know:
-                kinds = (ValueError, TypeError, OSError, MemoryError)
-                kind = next((kind for kind in kinds if isinstance(error, kind)), RuntimeError)
-                with suppress(RuntimeError):
-                    self._swap([_Failure(kind, str(error))] * self.size)
+                with suppress(LostRankError):
+                    self._swap([_Failure.of(error)] * self.size)
             raise
 
     def require_memory(self, n_bytes: float, job: str, advice: str) -> None:
@@ -77,24 +96,24 @@ class GroupRanks(Ranks):
         needs = [need for other, need in self.gather((host, n_bytes)) if other == host]
         job = f"{job}, on one of the {len(needs)} rank(s) of {host},"
         require_memory(n_bytes, job, advice, beside=sum(needs) - n_bytes)
-        self.gather(None)  # None allocates until all have looked.
+        self.gather(None)  # No rank allocates until all have checked.
 
     def _swap(self, values: list[Any]) -> list[Any]:
-        """A card goes first, with the message's size and the sender's longest. Short messages fit on it."""
+        """A header goes first, with the message's size and the sender's longest. Short messages fit in it."""
         messages = [b"" if rank == self.rank else pickle.dumps(x, 5) for rank, x in enumerate(values)]
         sizes = [len(message) for message in messages]
-        cards, each = np.zeros(self.size, _CARD), [_CARD.itemsize] * self.size
-        cards["size"], cards["longest"] = sizes, max(sizes)
-        cards["text"] = [message[:_CARD_ROOM] for message in messages]
-        cards = self._all_to_all(cards.view(np.uint8), each, each).view(_CARD)
-        self.bytes_sent += _CARD.itemsize * (self.size - 1)
-        texts = [text.tobytes() for text in cards["text"]]
-        if cards["longest"].max() > _CARD_ROOM:
+        headers, each = np.zeros(self.size, _HEADER), [_HEADER.itemsize] * self.size
+        headers["size"], headers["longest"] = sizes, max(sizes)
+        headers["text"] = [message[:_INLINE_BYTES] for message in messages]
+        headers = self._all_to_all(headers.view(np.uint8), each, each).view(_HEADER)
+        self.bytes_sent += _HEADER.itemsize * (self.size - 1)
+        texts = [text.tobytes() for text in headers["text"]]
+        if headers["longest"].max() > _INLINE_BYTES:
             outgoing = np.concatenate([np.frombuffer(message, np.uint8) for message in messages])
             del messages
-            incoming = self._all_to_all(outgoing, sizes, cards["size"].tolist())
+            incoming = self._all_to_all(outgoing, sizes, headers["size"].tolist())
             del outgoing
-            texts = [text.data for text in np.split(incoming, cards["size"].cumsum()[:-1])]
+            texts = [text.data for text in np.split(incoming, headers["size"].cumsum()[:-1])]
             self.bytes_sent += sum(sizes)
         return [values[rank] if rank == self.rank else pickle.loads(text) for rank, text in enumerate(texts)]
 
@@ -104,7 +123,7 @@ class GroupRanks(Ranks):
         try:
             dist.all_to_all_single(target, source, received, sent, self.group)
         except RuntimeError as error:
-            raise RuntimeError(
+            raise LostRankError(
                 f"rank {self.rank} lost touch with another rank, which has died or is past the group's "
                 "timeout; with a checkpoint, the same command resumes the fit"
             ) from error

@@ -1,4 +1,4 @@
-"""The node-pair kernel on one rank's nodes."""
+"""The node-pair kernel on one rank's nodes and their halo."""
 
 from itertools import pairwise
 from typing import Any
@@ -7,13 +7,13 @@ import numpy as np
 
 from fastrel._backends import n_threads
 from fastrel.distributed.group import GroupRanks
-from fastrel.distributed.guests import fetch, seat
+from fastrel.distributed.halo import exchange_halo, unpack
 from fastrel.distributed.rows import Rows
 from fastrel.ops.pairs import FOLD_PARTS, Blockmodel, Estimator, PairKernel, State
 
 _LIST, _VISIT, _FOLD, _FINISH = range(4)
-# A wave of nodes has so many floats of partners' rows at most: for each CPU thread, and on a GPU.
-_WAVE_FLOATS, _GPU_WAVE_FLOATS = 1 << 21, 1 << 27
+# A chunk of nodes has so many floats of partners' rows at most: for each CPU thread, and on a GPU.
+_CHUNK_FLOATS, _GPU_CHUNK_FLOATS = 1 << 21, 1 << 27
 
 
 class ShardKernel(PairKernel):
@@ -40,23 +40,23 @@ class ShardKernel(PairKernel):
             "partner_starts": self._upload(self._starts, np.int64),
             "partners": self._upload(np.zeros(self._starts[-1], np.int32), np.int32),
         }
-        self._waves = self._plan_waves()
-        n_held, n_seats = (
+        self._chunks = self._plan_chunks()
+        n_held, n_halo_rows = (
             len(self.degrees),
-            max((self._starts[b] - self._starts[a] for a, b in self._waves), default=0),
+            max((self._starts[b] - self._starts[a] for a, b in self._chunks), default=0),
         )
-        self._with_guests = {}
+        self._with_halo = {}
         for name in ("memberships", "corrections"):
-            longer = self._with_guests[name] = self._zeros(n_held + n_seats, *self._arrays[name].shape[1:])
+            longer = self._with_halo[name] = self._zeros(n_held + n_halo_rows, *self._arrays[name].shape[1:])
             longer[:n_held], self._arrays[name] = self._arrays[name], longer[:n_held]
-        # On the CPU these are the seats themselves.
-        self._seats = [self._on_host(array[n_held:]) for array in self._with_guests.values()]
+        # On the CPU these are views, and nothing is copied.
+        self._halo_rows = [self._on_host(array[n_held:]) for array in self._with_halo.values()]
 
-    def _plan_waves(self) -> list[tuple[int, int]]:
-        """Runs of whole parts, whose guests are seated at the same time."""
+    def _plan_chunks(self) -> list[tuple[int, int]]:
+        """Runs of whole parts, whose halo rows are unpacked at the same time."""
         n_held, n_floats = (
             len(self.degrees),
-            _WAVE_FLOATS * n_threads() if self._xp is np else _GPU_WAVE_FLOATS,
+            _CHUNK_FLOATS * n_threads() if self._xp is np else _GPU_CHUNK_FLOATS,
         )
         firsts = np.arange(0, n_held, 1 << self._sizes["part_bits"])
         _, news = np.unique(self._starts[firsts] * self._sizes["node_width"] // n_floats, return_index=True)
@@ -65,7 +65,7 @@ class ShardKernel(PairKernel):
     def _run(self, kernel: str, **arguments: Any) -> None:
         own = self._on_host(self._leading()).astype(np.min_scalar_type(self.model.n_groups))
         strata = self._strata(self._upload(np.concatenate(self._ranks.gather(own)), np.int32), self._held)
-        call = self._sizes | self._arrays | self._with_guests | self._lists | strata | arguments
+        call = self._sizes | self._arrays | self._with_halo | self._lists | strata | arguments
         call |= {"first_part": 0, "last_row": len(self.degrees), "first_step": 0, "n_steps": 0}
         self._stage(_VISIT, call)
         self._finish(call)
@@ -74,21 +74,21 @@ class ShardKernel(PairKernel):
             call |= {"first_step": (self.n_steps_taken + index) % 2**32, "n_steps": 1}
             self._visit(call)
             self._finish(call)
-            for name in self._with_guests:
+            for name in self._with_halo:
                 self._arrays[name][...] = self._arrays[f"next_{name}"]
 
     def _visit(self, call: dict[str, Any]) -> None:
         self._stage(_LIST, call)
         partners, n_held = self._on_host(call["partners"]), len(self.degrees)
-        memberships, corrections = (self._on_host(self._arrays[name]) for name in self._with_guests)
-        guests = fetch(partners, memberships, corrections, self._cuts, self._ranks)
-        for first, last in self._waves:
+        memberships, corrections = (self._on_host(self._arrays[name]) for name in self._with_halo)
+        halo = exchange_halo(partners, memberships, corrections, self._cuts, self._ranks)
+        for first, last in self._chunks:
             run = slice(self._starts[first], self._starts[last])
-            n_seated = seat(guests, partners[run], self._held.start, self._held.stop, *self._seats)
+            n_unpacked = unpack(halo, partners[run], self._held.start, self._held.stop, *self._halo_rows)
             if self._xp is not np:
                 call["partners"][run] = self._upload(partners[run], np.int32)
-                for array, seats in zip(self._with_guests.values(), self._seats, strict=True):
-                    array[n_held : n_held + n_seated] = self._upload(seats[:n_seated], np.float32)
+                for array, rows in zip(self._with_halo.values(), self._halo_rows, strict=True):
+                    array[n_held : n_held + n_unpacked] = self._upload(rows[:n_unpacked], np.float32)
             self._stage(_VISIT, call, first_part=first >> call["part_bits"], last_row=last)
 
     def _finish(self, call: dict[str, Any]) -> None:

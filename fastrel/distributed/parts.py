@@ -1,4 +1,4 @@
-"""The way in: from each rank's part of an edge list to its rows of the adjacency matrix."""
+"""Graph loading: from each rank's part of an edge list to its rows of the adjacency matrix."""
 
 from collections.abc import Iterator, Sized
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastrel.distributed.group import GroupRanks
-from fastrel.distributed.rows import ENTRIES_AT_A_TIME, Entries, Rows, deal, even_cuts
+from fastrel.distributed.rows import ENTRIES_AT_A_TIME, Entries, Rows, even_cuts, scatter
 from fastrel.graph import Graph
 from fastrel.graph.ids import NodeIndex, factorize, id_array
 from fastrel.io import as_graph
@@ -60,7 +60,7 @@ def rows_of_links(links: np.ndarray, numbers: np.ndarray, n_nodes: int, ranks: G
 
     # Equal runs of nodes: the shares must not depend on which rank gave which link, or how often.
     cuts = np.arange(ranks.size + 1) * n_nodes // ranks.size
-    return deal(batches(), cuts, bool, ranks)
+    return scatter(batches(), cuts, bool, ranks)
 
 
 def renumbered(rows: Rows, order: np.ndarray, part_bits: int, ranks: GroupRanks) -> Rows:
@@ -69,6 +69,6 @@ def renumbered(rows: Rows, order: np.ndarray, part_bits: int, ranks: GroupRanks)
     numbers[order] = np.arange(len(order), dtype=np.int32)
     n_parts = -(-len(order) >> part_bits)
     ends = ranks.sum(np.bincount(numbers[rows.held] >> part_bits, np.diff(rows.own.indptr), n_parts))
-    return deal(
+    return scatter(
         rows.entries(numbers), even_cuts(ends.astype(int), len(order), part_bits, ranks.size), bool, ranks
     )

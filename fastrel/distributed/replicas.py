@@ -1,13 +1,11 @@
-"""Fits in which every rank holds the whole graph."""
+"""Data-parallel fits, in which every rank holds the whole graph."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch.distributed as dist
 
 from fastrel.distributed.group import GroupRanks
-from fastrel.models.resuming import Resumable
+from fastrel.models.resuming import Resumable, shared_between
 
 Fitted = TypeVar("Fitted", bound=Resumable)
 
@@ -23,17 +21,5 @@ def fit(model: Fitted, graph: Any, *, group: dist.ProcessGroup | None = None) ->
         if not isinstance(model, Resumable):
             raise TypeError(f"only MMDCB, MMSB and DaRM can be fitted on several ranks, not {model!r}")
         ranks.agree({"the call": "fit"})
-        with on_ranks(model, ranks):
+        with shared_between(model, ranks):
             return model.fit(graph)
-
-
-@contextmanager
-def on_ranks(model: Resumable, ranks: GroupRanks) -> Iterator[None]:
-    """The model's fits are shared between the ranks, of which the first shows the progress."""
-    progress, model._ranks = model.progress, ranks
-    model.progress = progress if ranks.rank == 0 else False
-    try:
-        yield
-    finally:
-        model.progress = progress
-        del model._ranks

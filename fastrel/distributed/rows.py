@@ -1,4 +1,4 @@
-"""An adjacency matrix whose rows are spread over the ranks."""
+"""A row-partitioned sparse adjacency matrix."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -47,7 +47,7 @@ def even_cuts(ends: np.ndarray, n_nodes: int, bits: int, n_ranks: int) -> np.nda
     return bounds[np.searchsorted(work, work[-1] * np.arange(n_ranks + 1) // n_ranks)]
 
 
-def deal(batches: Iterable[Entries], cuts: np.ndarray, dtype: type, ranks: GroupRanks) -> Rows:
+def scatter(batches: Iterable[Entries], cuts: np.ndarray, dtype: type, ranks: GroupRanks) -> Rows:
     """Send each entry to the rank of its row. Repeats are added up, or count once if `dtype` is bool."""
     first, last = cuts[ranks.rank : ranks.rank + 2].tolist()
     shape, batches, nothing = (last - first, int(cuts[-1])), iter(batches), np.zeros(0, np.int32)

@@ -1,4 +1,4 @@
-"""The way out of a sharded fit: one rank's rows of the result."""
+"""The result of a sharded fit: one rank's rows of it, and gathering them into a model."""
 
 from dataclasses import dataclass
 
@@ -12,12 +12,13 @@ from fastrel.distributed.rows import Rows, whole_matrix
 from fastrel.graph import Graph
 from fastrel.graph.ids import id_array
 from fastrel.graph.values import DENSE_CELLS
-from fastrel.models.base import GroupModel
-from fastrel.models.mixed.base import MixedMembership, trace_frame
+from fastrel.models.mixed.base import MixedMembership, fitted_from, trace_frame
+from fastrel.models.mixed.fitting import in_graph_order
 from fastrel.models.mixed.links import of_nodes
 from fastrel.models.mixed.memberships import summed_memberships
 from fastrel.models.mixed.totals import links_to_expect, matched
 from fastrel.ops.pairs import Blockmodel, State
+from fastrel.partition import normalized_memberships
 from fastrel.sampling.alignment import aligned
 from fastrel.sampling.chain import Chain
 
@@ -31,21 +32,6 @@ class Holding:
     positions: np.ndarray  # in the whole graph
     bipartite: bool
     graph: Graph | None  # the whole, if the rank was given it
-
-
-class _OwnRows(GroupModel):
-    """Stores some rows as a model stores all, with the groups numbered by the nodes of all ranks."""
-
-    def __init__(self, holding: Holding, ranks: GroupRanks) -> None:
-        self.holding, self.ranks = holding, ranks
-
-    def _set_labels(self, labels: np.ndarray, n_groups: int) -> np.ndarray:
-        firsts = np.full(n_groups, self.holding.rows.shape[0])
-        np.minimum.at(firsts, labels, self.holding.positions)
-        sizes = self.ranks.sum(np.bincount(labels, minlength=n_groups))
-        order = np.lexsort((np.min(self.ranks.gather(firsts), axis=0), -sizes))
-        self.labels_ = np.argsort(order)[labels]
-        return order
 
 
 class Shard:
@@ -66,13 +52,14 @@ class Shard:
         self.nodes_, self.n_groups_, self.trace_ = holding.nodes, model.n_groups, trace_frame(model, [chain])
         windows = self._calibrated()
         memberships = summed_memberships(model, windows)
-        rows = _OwnRows(holding, ranks)
-        order = rows._set_groups(memberships.argmax(axis=1), memberships)
-        self.labels_, self.memberships_ = rows.labels_, rows.memberships_
-        if (
-            model.n_slots and holding.rows.shape[0] * model.n_groups > DENSE_CELLS
-        ):  # however few rows are here
-            self.memberships_ = sp.csr_array(self.memberships_)
+        labels = memberships.argmax(axis=1)
+        order = self._by_falling_size(labels)
+        self.labels_, self.memberships_ = (
+            np.argsort(order)[labels],
+            normalized_memberships(memberships, order),
+        )
+        if model.n_slots and holding.rows.shape[0] * model.n_groups <= DENSE_CELLS:  # as in a whole model
+            self.memberships_ = sp.csr_array(self.memberships_).toarray()
         self.degree_corrections_ = np.mean([window.corrections for window in windows], 0, np.float64)
         self.strengths_ = np.mean([window.strengths[0, order] for window in windows], 0, np.float64)
 
@@ -98,13 +85,17 @@ class Shard:
             graph = holding.graph or self._gather_graph(order)
             if ranks.rank or graph is None:
                 return None
-            fitted = clone(self._estimator)
-            fitted.graph_, fitted.nodes_ = graph, graph.nodes
-            chain = fitted._in_graph_order(
-                self._model, self._chain._replace(windows=windows), np.concatenate(order)
+            chain = self._chain._replace(windows=windows, nodes=np.concatenate(order))
+            return fitted_from(
+                self._estimator, graph, self._model, in_graph_order(self._model, chain, graph.sides)
             )
-            fitted._summarize(self._model, [chain])
-            return fitted
+
+    def _by_falling_size(self, labels: np.ndarray) -> np.ndarray:
+        """The order that `renumber_by_size` would give the communities, from the labels of all ranks."""
+        firsts = np.full(self.n_groups_, self._holding.rows.shape[0])
+        np.minimum.at(firsts, labels, self._holding.positions)
+        sizes = self._ranks.sum(np.bincount(labels, minlength=self.n_groups_))
+        return np.lexsort((np.min(self._ranks.gather(firsts), axis=0), -sizes))
 
     def _calibrated(self) -> list[State]:
         holding, ranks, windows = self._holding, self._ranks, self._chain.windows

@@ -1,4 +1,4 @@
-"""A sharded chain's starting partition, for which no rank needs the whole graph.
+"""Multilevel partitioning: a sharded chain's start, for which no rank needs the whole graph.
 
 The ranks join the nodes into clusters, and those into larger ones, until the links between them are few.
 All move single nodes to better clusters, and the first rank partitions those with the blockmodel.
@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from fastrel.distributed.clusters import move_nodes, volumes_of
 from fastrel.distributed.group import GroupRanks
-from fastrel.distributed.rows import Entries, Rows, deal, whole_matrix
-from fastrel.models.mixed.estimators import MixedMembership
+from fastrel.distributed.louvain import move_nodes, volumes_of
+from fastrel.distributed.rows import Entries, Rows, scatter, whole_matrix
+from fastrel.models.mixed.start import starting_partition
 from fastrel.models.sbm.network import collapse, of_single_nodes
 from fastrel.models.sbm.network import ranks as numbered
 from fastrel.models.sbm.objective import make_objective
@@ -31,12 +31,10 @@ class _Grouping(NamedTuple):
     groups: np.ndarray  # for each cluster
 
 
-def partition(
-    estimator: MixedMembership, rows: Rows, seed: int, is_whole: bool, ranks: GroupRanks
-) -> np.ndarray:
+def partition(rows: Rows, n_groups: int | None, seed: int, is_whole: bool, ranks: GroupRanks) -> np.ndarray:
     """A group for each of this rank's rows. A whole graph, or a small one, gets its usual start."""
     if not is_whole and rows.nnz > 2 * MOST_GATHERED:
-        return _in_levels(rows, estimator.n_groups, np.random.default_rng(seed), ranks)[rows.held].copy()
+        return _in_levels(rows, n_groups, np.random.default_rng(seed), ranks)[rows.held].copy()
     ranks.require_memory(
         0 if ranks.rank else 40 * rows.nnz + 200 * rows.shape[0],
         "the starting partition",
@@ -44,7 +42,7 @@ def partition(
     )
     shares: list = [None] * ranks.size
     if (adjacency := whole_matrix(rows, ranks)) is not None:
-        labels = estimator._partition(adjacency.astype(np.int8), estimator.n_groups, seed)
+        labels = starting_partition("assortative", adjacency.astype(np.int8), n_groups, seed)
         shares = np.split(labels.astype(np.int32), rows.cuts[1:-1])
     return ranks.exchange(shares)[0]
 
@@ -120,7 +118,7 @@ def _contracted(rows: Rows, clusters: np.ndarray, ranks: GroupRanks) -> Rows:
                 part = part.tocsr().tocoo()
             yield *part.coords, part.data
 
-    return deal(summed(), cuts, dtype, ranks)
+    return scatter(summed(), cuts, dtype, ranks)
 
 
 def _group_clusters(

@@ -22,13 +22,19 @@ from fastrel._memory import require_memory
 from fastrel._notices import notify
 from fastrel._seeds import Seed, check_seed, draw_seed
 from fastrel.graph import Graph
-from fastrel.graph.counting import parts_of
 from fastrel.graph.ids import id_array
 from fastrel.graph.values import dense_if_small
 from fastrel.io import as_graph, results
 from fastrel.models import summary
 from fastrel.models.describing import describe_groups
-from fastrel.partition import Labelling, one_hot, read_known, read_partition, renumber_by_size
+from fastrel.partition import (
+    Labelling,
+    normalized_memberships,
+    one_hot,
+    read_known,
+    read_partition,
+    renumber_by_size,
+)
 from fastrel.partition.validation import held_out_gain
 from fastrel.ranking import OpenPairs, Products, Proposer, Ranked, Search, Structure, from_links, search_bytes
 from fastrel.storage import saving, stored
@@ -292,7 +298,7 @@ class GroupModel(Model):
                 f"score takes a matrix with a column for each of the {len(self.nodes_):,} fitted nodes, "
                 f"not {type(rows).__name__} of shape {shape}"
             )
-        return held_out_gain(self.graph_.links, self.labels_, sp.csr_array(rows) != 0)
+        return held_out_gain(self.graph_.positive().links, self.labels_, sp.csr_array(rows) > 0)
 
     def communities(self) -> list[set]:
         """The ids in each group, as NetworkX takes them."""
@@ -402,15 +408,9 @@ class GroupModel(Model):
         if memberships is None:
             order = order[: self.labels_.max() + 1]
             self.memberships_ = dense_if_small(one_hot(self.labels_, len(order)))
-        elif sp.issparse(memberships):
-            memberships = sp.csr_array(memberships)[:, order].astype(np.float64, copy=False)
-            memberships.data /= memberships.sum(axis=1).repeat(np.diff(memberships.indptr))
-            self.memberships_ = dense_if_small(memberships.sorted_indices())
         else:
-            self.memberships_ = np.empty(memberships.shape)
-            for rows in parts_of(len(labels)):
-                part = memberships[rows][:, order].astype(np.float64, copy=False)
-                np.divide(part, part.sum(axis=1)[:, None], out=self.memberships_[rows])
+            memberships = normalized_memberships(memberships, order)
+            self.memberships_ = dense_if_small(memberships) if sp.issparse(memberships) else memberships
         self.n_groups_ = len(order)
         return order
 

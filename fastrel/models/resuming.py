@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ class Resumable(GroupModel):
     """A subclass has the option `checkpoint`, and its `_fit` takes its seed from `_open_checkpoint`."""
 
     checkpoint: str | os.PathLike | None = None
-    _ranks: Ranks = ALONE  # `fastrel.distributed` sets it for the length of a fit
+    _ranks: Ranks = ALONE  # `shared_between` sets it for the length of a fit
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -49,6 +51,18 @@ class Resumable(GroupModel):
         self._ranks.agree(facts | {"checkpoint": None if self.checkpoint is None else "a path"})
         path = None if self.checkpoint is None else Path(self.checkpoint).expanduser().absolute()
         return Checkpoint(path, facts, self._seed(), self._ranks)
+
+
+@contextmanager
+def shared_between(model: Resumable, ranks: Ranks) -> Iterator[None]:
+    """In the block, the model's fits are shared between the ranks, of which the first shows the progress."""
+    progress, model._ranks = model.progress, ranks
+    model.progress = progress if ranks.rank == 0 else False
+    try:
+        yield
+    finally:
+        model.progress = progress
+        del model._ranks
 
 
 def describe_graph(graph: Graph) -> str:

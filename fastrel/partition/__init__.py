@@ -1,7 +1,7 @@
 """Partitions of a graph's nodes: reading, numbering, counting and matching their groups."""
 
 from fastrel.partition.blocks import count_blocks, links_to_groups
-from fastrel.partition.labels import compact, one_hot, renumber_by_size
+from fastrel.partition.labels import compact, normalized_memberships, one_hot, renumber_by_size
 from fastrel.partition.matching import best_matching, contingency, match_groups
 from fastrel.partition.reading import Labelling, read_known, read_partition, read_partitions
 
@@ -13,6 +13,7 @@ __all__ = [
     "count_blocks",
     "links_to_groups",
     "match_groups",
+    "normalized_memberships",
     "one_hot",
     "read_known",
     "read_partition",

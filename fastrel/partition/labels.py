@@ -1,8 +1,12 @@
 """Relabelling and one-hot encoding of labels, which are integers from 0 with one for each node."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
+
+from fastrel.graph.counting import parts_of
 
 
 def compact(labels: np.ndarray, dtype: DTypeLike = np.intp) -> np.ndarray:
@@ -23,6 +27,19 @@ def renumber_by_size(labels: np.ndarray, n_groups: int | None = None) -> tuple[n
     np.minimum.at(first_node, labels, np.arange(len(labels)))
     order = np.lexsort((first_node, -sizes))
     return np.argsort(order)[labels], order
+
+
+def normalized_memberships(memberships: Any, order: np.ndarray) -> np.ndarray | sp.csr_array:
+    """The columns `order` of a dense or sparse N×K table, as float64 with rows that sum to 1."""
+    if sp.issparse(memberships):
+        rows = sp.csr_array(memberships)[:, order].astype(np.float64, copy=False)
+        rows.data /= rows.sum(axis=1).repeat(np.diff(rows.indptr))
+        return rows.sorted_indices()
+    result = np.empty((len(memberships), len(order)))
+    for run in parts_of(len(memberships)):
+        part = memberships[run][:, order].astype(np.float64, copy=False)
+        np.divide(part, part.sum(axis=1)[:, None], out=result[run])
+    return result
 
 
 def one_hot(labels: np.ndarray, n_groups: int | None = None, dtype: DTypeLike = np.float64) -> sp.csr_array:

@@ -1,4 +1,4 @@
-"""Running one chain: burn-in, then averaging."""
+"""One Markov chain: adaptive burn-in, then running means."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,15 +7,22 @@ import numpy as np
 
 from fastrel.ops.pairs import State
 from fastrel.sampling.sampler import Sampler
-
-# Each call sorts the nodes by community anew, and moves the progress bar.
-_SWEEPS_PER_CALL = 20
+from fastrel.sampling.settings import SETTINGS
 
 
 class Chain(NamedTuple):
     windows: list[State]  # the mean state over each of a few runs of sweeps
     trace: np.ndarray
     n_burn_in: int
+    nodes: np.ndarray | None = None  # the node of each row of the windows, unless in the graph's order
+        None  # the node of each row of the windows, if they are not in the graph's order
+    )
+
+
+class ChainLength(NamedTuple):
+    n_burn_in: int | None  # None lasts while the likelihood rises
+    n_sweeps: int  # after burn-in
+    n_windows: int  # separate means over those sweeps
 
 
 class Stream(NamedTuple):
@@ -31,19 +38,18 @@ def chain_streams(seed: int, n_chains: int) -> list[Stream]:
 
 def run_chain(
     sampler: Sampler,
-    n_sweeps: int,
-    n_windows: int,
+    length: ChainLength,
     *,
-    n_burn_in: int | None,
     report: Callable[[int], object] = lambda _: None,
     keep: Callable[[Callable[[], dict[str, Any]]], object] = lambda _: None,
     snapshot: dict[str, Any] | None = None,
 ) -> Chain:
-    """Average `n_sweeps` after the burn-in, which by default lasts while the likelihood rises.
+    """Burn in, then average. `report` is told of each run of sweeps.
 
-    Every few sweeps, `keep` is offered a way to take a snapshot. Given one, the chain uses it up: it goes
-    through the same decisions on the recorded trace, and then on from there.
+    Every few sweeps, `keep` is passed a function that takes a snapshot. A chain that is given a `snapshot`
+    replays its recorded trace, which repeats the same decisions, and then continues from its state.
     """
+    n_burn_in, n_sweeps, n_windows = length
     rows: list[np.ndarray] = []
     recorded, windows = [], []
     if snapshot is not None:
@@ -51,16 +57,16 @@ def run_chain(
         recorded, windows = snapshot.pop("rows"), [State(*window) for window in snapshot.pop("windows")]
 
     def advance(count: int, averaging: bool) -> None:
-        for done in range(0, count, _SWEEPS_PER_CALL):
+        for done in range(0, count, SETTINGS.sweeps_per_call):
             if recorded:
                 rows.append(recorded.pop(0))
             else:
-                rows.append(sampler.advance(min(_SWEEPS_PER_CALL, count - done), averaging=averaging))
+                rows.append(sampler.advance(min(SETTINGS.sweeps_per_call, count - done), averaging=averaging))
                 keep(lambda: {"sampler": sampler.snapshot(), "rows": rows, "windows": windows})
             report(len(rows[-1]))
 
     if n_burn_in is None:
-        stride = max(n_sweeps // 20, _SWEEPS_PER_CALL)
+        stride = max(n_sweeps // 20, SETTINGS.sweeps_per_call)
         n_burn_in = 0
         while n_burn_in < 2 * stride or (n_burn_in < n_sweeps and is_rising(np.concatenate(rows)[:, 0])):
             advance(stride, averaging=False)
@@ -75,6 +81,6 @@ def run_chain(
 
 
 def is_rising(log_likelihoods: np.ndarray) -> bool:
-    """Whether the last quarter beats the one before by more than its own noise, and than half a percent."""
+    """Whether the last quarter beats the one before by more than its own noise, and by `least_rise`."""
     *_, before, last = np.array_split(log_likelihoods.astype(np.float64), 4)
-    return bool(last.mean() - before.mean() > max(last.std() / 2, 0.005 * abs(last.mean())))
+    return bool(last.mean() - before.mean() > max(last.std() / 2, SETTINGS.least_rise * abs(last.mean())))

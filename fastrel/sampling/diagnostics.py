@@ -1,4 +1,4 @@
-"""Whether chains agree with themselves and each other."""
+"""Convergence diagnostics: rank-normalised split R-hat and the bulk effective sample size."""
 
 import numpy as np
 import pandas as pd

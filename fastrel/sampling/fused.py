@@ -1,4 +1,4 @@
-"""The stochastic-gradient samplers, whose steps run inside the kernel."""
+"""Stochastic-gradient MCMC (SCIR, SGRLD and SGLD), whose steps run inside the node-pair kernel."""
 
 import numpy as np
 import scipy.sparse as sp

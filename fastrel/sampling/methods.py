@@ -13,6 +13,7 @@ from fastrel.sampling.fused import FusedSampler
 from fastrel.sampling.metropolis import MetropolisSampler
 from fastrel.sampling.sampler import Sampler
 from fastrel.sampling.schedules import Schedule
+from fastrel.sampling.settings import SETTINGS
 from fastrel.sampling.variational import VariationalSampler
 
 EVERY_PAIR = Estimator(max_links=2**30, n_non_links=2**30)
@@ -31,15 +32,15 @@ class Extent(Protocol):
 @dataclass(frozen=True)
 class Method:
     build: Callable[[PairKernel, np.random.Generator], Sampler]
-    n_sweeps: int  # how many to average on a graph without links
+    n_sweeps: int  # the base length: sweeps to average on a graph without links
     is_exact: bool = False
     takes_batches: bool = False
     n_arrays: float = 3.3  # its peak memory, in arrays of memberships
 
     def default_sweeps(self, adjacency: Extent) -> int:
-        """More where nodes have more links, since each link holds a node's memberships in place."""
+        """More for denser graphs, in which a node's memberships change more slowly."""
         mean_degree = adjacency.nnz / adjacency.shape[0]
-        return round(self.n_sweeps * min(1 + mean_degree / 5, 4.5))
+        return round(self.n_sweeps * min(1 + mean_degree / SETTINGS.degree_per_length, SETTINGS.max_lengths))
 
     def device_for(
         self, device: str, adjacency: Extent, model: Blockmodel, n_sweeps: int | None, batch_size: int | None
@@ -71,7 +72,7 @@ class Method:
 
 
 def _fused(stepper: str, size: float, decay: float, n_sweeps: int) -> Method:
-    # Half a Newton step for r and q: all of them answer the same misfit at the same time.
+    # r and q take half a Newton step, since they all move at once and would overshoot together.
     schedules = Schedule(size, decay), Schedule(0.5, decay)
     return Method(lambda kernel, _: FusedSampler(kernel, stepper, *schedules), n_sweeps, takes_batches=True)
 

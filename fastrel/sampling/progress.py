@@ -1,4 +1,4 @@
-"""How far a rank has got with its chains."""
+"""Checkpointing of a rank's finished and running chains."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,8 +14,8 @@ from fastrel.storage.checkpoint import Checkpoint
 class Progress:
     """Starts from what the checkpoint holds, and keeps the checkpoint up to date.
 
-    Ranks meet at each `keep`, so a rank's death is noticed within a few sweeps, and no rank waits in one
-    call for as long as a chain takes, which the process group's time limit would not allow.
+    Ranks synchronise at each `keep`. So a failed rank is noticed within a few sweeps, and no collective
+    lasts as long as a whole chain, which could pass the process group's timeout.
     """
 
     def __init__(self, checkpoint: Checkpoint, ranks: Ranks) -> None:

@@ -1,4 +1,4 @@
-"""What every inference method offers a chain."""
+"""The base class of the samplers, with their running posterior means."""
 
 from typing import Any
 

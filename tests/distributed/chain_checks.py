@@ -1,22 +1,26 @@
 """Fits in which every rank has the whole graph."""
 
+from contextlib import nullcontext
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
+import torch
 import torch.distributed as dist
 from sklearn.base import clone
 
 from fastrel import MMDCB, MMSB, SBM, Graph
 from fastrel.distributed import fit, fit_sharded
 from fastrel.distributed.group import GroupRanks
+from fastrel.models.mixed import fitting
+from fastrel.sampling.fused import FusedSampler
 from tests.distributed.on_ranks import GRAPH, assert_same_model
 from tests.interruptions import fit_in_pieces
 
 
 def check_pooled_chains_equal_those_of_one_process(group, folder):
     for model in MMDCB(n_chains=4, n_sweeps=4), MMSB(4, sampler="svi", n_chains=2), MMDCB(4, n_sweeps=2):
-        with patch.object(MMDCB, "_run_chain", autospec=True, side_effect=MMDCB._run_chain) as run:
+        with patch.object(fitting, "run_chain", side_effect=fitting.run_chain) as run:
             pooled = fit(clone(model), GRAPH, group=group)
         if isinstance(model, MMDCB):
             assert run.call_count == len(
@@ -56,6 +60,26 @@ def check_one_ranks_error_is_raised_on_all(group, folder):
         fit(MMDCB(), folder / "missing.csv" if odd else GRAPH, group=group)
     with pytest.raises(TypeError, match="only MMDCB, MMSB and DaRM"):
         fit(SBM() if odd else MMDCB(), GRAPH, group=group)
+
+
+def check_an_error_in_a_chain_keeps_its_class_on_all_ranks(group, folder):
+    class UnknownError(KeyError):
+        pass
+
+    odd = dist.get_rank(group) == 1
+    for error, kind, message in [
+        (torch.OutOfMemoryError("CUDA out of memory"), torch.OutOfMemoryError, "CUDA out of memory"),
+        (RuntimeError("an illegal address"), RuntimeError, "an illegal address"),
+        (KeyboardInterrupt(), KeyboardInterrupt, ""),
+        (UnknownError("x"), KeyError, ".*UnknownError"),
+        (UnicodeDecodeError("utf-8", b"", 0, 1, "bad"), UnicodeError, "UnicodeDecodeError: .*bad"),
+    ]:
+        for call, n_chains in (fit, 3), (fit_sharded, 1):
+            with (
+                patch.object(FusedSampler, "advance", side_effect=error) if odd else nullcontext(),
+                pytest.raises(kind, match=None if odd else f"on rank 1: {message}"),
+            ):
+                call(MMDCB(4, n_sweeps=10**8, n_chains=n_chains), GRAPH, group=group)
 
 
 def check_the_ranks_of_a_host_share_its_memory(group, folder):

@@ -14,6 +14,7 @@ import torch.distributed as dist
 
 import fastrel
 from fastrel.distributed import fit, fit_sharded
+from fastrel.models.mixed import fitting
 from fastrel.storage import checkpoint
 from tests.interruptions import stopping_after
 
@@ -79,5 +80,5 @@ def resume_then_die(folder):
         assert_same_rows(fit_sharded(_model(folder), GRAPH), expected)
     print("resumed", flush=True)
     if dist.get_rank() == 0:
-        fastrel.MMDCB._sample = _die
+        fitting.run_chain = _die
     fit(fastrel.MMDCB(4, n_sweeps=10**8, n_chains=2), GRAPH)

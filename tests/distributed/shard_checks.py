@@ -42,10 +42,10 @@ def assert_equals_one_process(model, graph, group, part=None):
 
 
 def check_a_sharded_chain_equals_that_of_one_process(group, folder):
-    """Over three folds that the ranks' shares cut, with hubs, and in many waves."""
+    """Over three folds that the ranks' shares cut, with hubs, and in many chunks."""
     graph = fastrel.datasets.planted_partition(9000, 20, mean_degree=6, mixing=0.1)[0]
     graph = Graph(np.vstack([graph.edges, [(17, other) for other in range(0, 9000, 9)]]))
-    with patch.object(kernel, "_WAVE_FLOATS", 1 << 18), patch.object(rows, "ENTRIES_AT_A_TIME", 5000):
+    with patch.object(kernel, "_CHUNK_FLOATS", 1 << 18), patch.object(rows, "ENTRIES_AT_A_TIME", 5000):
         for model in MMDCB(20, n_sweeps=6), MMSB(20, n_sweeps=4):
             shard = assert_equals_one_process(model, graph, group)
             assert len(shard.nodes_) == pytest.approx(9000 / dist.get_world_size(group), rel=0.1)
@@ -77,7 +77,7 @@ def tensors_as_on_a_gpu():
         patch("fastrel.ops.pairs.backend_for", lambda _: card),
         patch("fastrel.ops.pairs.free_gpu_bytes", lambda _: 1e9),
         patch.object(torch.Tensor, "cpu", torch.Tensor.clone),
-        patch.object(kernel, "_GPU_WAVE_FLOATS", 1 << 15),
+        patch.object(kernel, "_GPU_CHUNK_FLOATS", 1 << 15),
     ):
         yield
 

@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 import fastrel
 from fastrel import MMDCB, MMSB, Graph, LinkPredictor
-from fastrel.models.mixed.base import MixedMembership
+from fastrel.models.mixed import fitting
 from fastrel.models.resuming import describe_graph
 from tests.interruptions import Stopped, fit_in_pieces, stopping_after
 
@@ -62,8 +62,8 @@ def test_a_fit_without_a_seed_resumes_its_own_stream(tmp_path, monkeypatch):
 
 def test_a_finished_fit_is_not_repeated_whatever_the_threads(tmp_path, monkeypatch):
     model = MMDCB(n_sweeps=np.int64(8), checkpoint=tmp_path / "fit").fit(GRAPH)
-    for work in ("_partition", "_sample"):
-        monkeypatch.delattr(MixedMembership, work)
+    for work in ("starting_partition", "run_chain"):
+        monkeypatch.delattr(fitting, work)
     assert_same(clone(model).set_params(n_sweeps=8, n_threads=2, progress=True).fit(GRAPH), model)
 
 
@@ -94,7 +94,7 @@ def test_weights_features_and_direction_make_another_graph():
 
 
 def test_a_bad_path_fails_before_the_work(tmp_path, monkeypatch):
-    monkeypatch.delattr(MixedMembership, "_partition")
+    monkeypatch.delattr(fitting, "_partition")
     for path, error in (
         (tmp_path / "no" / "fit", FileNotFoundError),
         (tmp_path, IsADirectoryError),

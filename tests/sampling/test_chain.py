@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 from fastrel.models.mixed.links import link_probabilities
 from fastrel.ops.pairs import LIKELIHOODS
 from fastrel.sampling.alignment import aligned, reordered
-from fastrel.sampling.chain import is_rising, run_chain
+from fastrel.sampling.chain import ChainLength, is_rising, run_chain
 from fastrel.sampling.diagnostics import diagnose
 from fastrel.sampling.methods import METHODS
 from tests.pair_oracles import random_problem, sparse_problem
@@ -25,7 +25,7 @@ def test_windows_hold_the_mean_of_their_sweeps(name):
     averaged, watched = (
         METHODS[name].start(adjacency, model, state, np.random.default_rng(0)) for _ in range(2)
     )
-    chain = run_chain(averaged, 2, 2, n_burn_in=3)
+    chain = run_chain(averaged, ChainLength(3, 2, 2))
     watched.advance(3, averaging=False)
     states = []
     for _ in range(6):

@@ -1,39 +1,31 @@
-"""The fit of a mixed-membership model, from its starting partition to its results."""
+"""What the mixed-membership estimators share: their options, and the results that the chains give."""
 
 import os
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from scipy.special import expit
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from fastrel._checks import check_choice, check_integer
+from fastrel._seeds import Seed, plain_option
 from fastrel.graph import Graph
-from fastrel.models.mixed.links import link_probabilities, of_nodes
+from fastrel.models.mixed.fitting import FitPlan, WholeGraphFit
+from fastrel.models.mixed.links import link_probabilities
 from fastrel.models.mixed.memberships import members, summed_memberships
-from fastrel.models.mixed.memory import fit_bytes
-from fastrel.models.mixed.start import MOST_DENSE, default_model, start_state, without_overlaps
-from fastrel.models.mixed.totals import expected_links, links_to_expect, matched
+from fastrel.models.mixed.settings import SETTINGS
+from fastrel.models.mixed.totals import expected_links
 from fastrel.models.resuming import Resumable
-from fastrel.models.sbm import SBM
-from fastrel.models.sbm.communities import find_communities
 from fastrel.ops.pairs import TRACE_COLUMNS, Blockmodel, State
 from fastrel.ranking import Proposer, Structure, from_blocks
 from fastrel.sampling.alignment import aligned, reordered
-from fastrel.sampling.chain import Chain, Stream, chain_streams, run_chain
+from fastrel.sampling.chain import Chain
 from fastrel.sampling.diagnostics import diagnose
-from fastrel.sampling.methods import METHODS, Extent
-from fastrel.sampling.progress import Progress
-from fastrel.sampling.sampler import Sampler
+from fastrel.sampling.methods import METHODS
 from fastrel.storage import stored
-
-# An exact gradient visits all N² pairs, thousands of times.
-_MAX_EXACT_NODES = 2000
-# Labels switch within a chain only on small graphs, where a few separate means cost little.
-_MAX_WINDOWS, _WINDOW_CELLS = 10, 1 << 18
 
 
 class MixedMembership(Resumable):
@@ -63,7 +55,7 @@ class MixedMembership(Resumable):
         n_chains: int = 1,
         batch_size: int | None = None,
         checkpoint: str | os.PathLike | None = None,
-        random_state: int | None = 0,
+        random_state: Seed = 0,
         device: str = "auto",
         n_threads: int | None = None,
         progress: bool | str = "auto",
@@ -110,79 +102,14 @@ class MixedMembership(Resumable):
 
     def _check_graph(self, graph: Graph) -> None:
         super()._check_graph(graph)
-        if METHODS[self.sampler].is_exact and graph.n_nodes > _MAX_EXACT_NODES:
+        if METHODS[self.sampler].is_exact and graph.n_nodes > SETTINGS.max_exact_nodes:
             raise ValueError(
                 f"sampler={self.sampler!r} visits every pair in each step, and takes at most "
-                f"{_MAX_EXACT_NODES:,} nodes, not {graph.n_nodes:,}; use sampler='cir'"
+                f"{SETTINGS.max_exact_nodes:,} nodes, not {graph.n_nodes:,}; use sampler='cir'"
             )
 
     def _fit(self, graph: Graph) -> None:
-        ranks = self._ranks
-        self._checked_model(graph, self.n_groups or 1)
-        progress = Progress(self._open_checkpoint(graph), ranks)
-        streams = chain_streams(progress.seed, self.n_chains)
-        if progress.n_groups is None and self.n_groups is None:  # the first chain's partition decides
-            labels = self._partition(graph.adjacency(np.int8), None, streams[0].partition_seed)
-            progress.n_groups = ranks.gather(int(labels.max()) + 1)[0]
-            progress.labels = None if ranks.rank else labels
-        model = self._checked_model(graph, progress.n_groups or self.n_groups or 1)
-        own = streams[ranks.rank :: ranks.size]
-        with self._progress(total=self.n_sweeps and int(self.n_sweeps) * len(own), unit="sweep") as bar:
-            for turn in range(-(-len(streams) // ranks.size)):
-                if len(progress.finished) == turn < len(own):
-                    progress.finish(self._run_chain(graph, model, own[turn], progress, bar.update))
-                progress.wait()
-        progress.save()
-        by_rank = ranks.gather(progress.finished)
-        self._summarize(model, [by_rank[at % ranks.size][at // ranks.size] for at in range(len(streams))])
-
-    def _partition(self, adjacency: sp.csr_array, n_groups: int | None, seed: int) -> np.ndarray:
-        if self._likelihood == "full":  # its groups may avoid each other
-            blocks = SBM(n_groups, degree_corrected=False, random_state=seed, progress=False)
-            return blocks.fit_predict(adjacency)
-        labels = find_communities(adjacency, n_groups, seed, carve=(n_groups or 0) > MOST_DENSE)
-        return labels if n_groups else without_overlaps(adjacency, labels)
-
-    def _run_chain(
-        self, graph: Graph, model: Blockmodel, stream: Stream, progress: Progress, report: Any
-    ) -> Chain:
-        if progress.labels is None:  # Each chain has a start of its own, or their agreement would say little.
-            progress.labels = self._partition(graph.adjacency(np.int8), model.n_groups, stream.partition_seed)
-        progress.keep()
-        # With each group's nodes side by side, most of a node's partners are already in the cache.
-        order = np.argsort(progress.labels, kind="stable")
-        adjacency = graph.adjacency(np.int8, order)
-        start = start_state(model, adjacency, progress.labels[order])
-        sampler = METHODS[self.sampler].start(
-            adjacency, model, start, stream.rng, self.batch_size, self._device_for(adjacency, model)
-        )
-        del start
-        chain = self._sample(sampler, adjacency, progress, report)
-        del sampler, adjacency
-        return self._in_graph_order(model, chain, order)
-
-    def _sample(self, sampler: Sampler, adjacency: Extent, progress: Progress, report: Any) -> Chain:
-        n_burn_in, n_sweeps = None, METHODS[self.sampler].default_sweeps(adjacency)
-        if self.n_sweeps is not None:
-            n_burn_in = int(self.n_sweeps) // 4
-            n_sweeps = int(self.n_sweeps) - n_burn_in
-        n_windows = _n_windows(adjacency.shape[0], sampler.kernel.model.n_groups)
-        return run_chain(
-            sampler,
-            n_sweeps,
-            n_windows,
-            n_burn_in=n_burn_in,
-            report=report,
-            keep=progress.keep,
-            snapshot=progress.snapshot,
-        )
-
-    def _in_graph_order(self, model: Blockmodel, chain: Chain, order: np.ndarray) -> Chain:
-        """From a chain that ran on the nodes in `order`. Its means are calibrated on the way."""
-        sides, back = self.graph_.sides, np.argsort(order)
-        n_links = links_to_expect(chain)
-        windows = matched(model, chain.windows, n_links, None if sides is None else sides[order])
-        return chain._replace(windows=[of_nodes(window, back) for window in windows])
+        self._summarize(*WholeGraphFit(self, plan_of(self), graph).run())
 
     def _summarize(self, model: Blockmodel, chains: list[Chain]) -> None:
         windows = aligned([window for chain in chains for window in chain.windows])
@@ -210,32 +137,28 @@ class MixedMembership(Resumable):
         degrees = np.bincount(self.graph_.plain().links.ravel(), minlength=len(self.labels_))
         return members(self.memberships_, self.labels_, degrees)
 
-    def _checked_model(self, graph: Graph, n_groups: int) -> Blockmodel:
-        """The model with so many communities, if there is memory to fit it."""
-        extent = SimpleNamespace(shape=(graph.n_nodes, graph.n_nodes), nnz=2 * graph.n_edges)
-        model = default_model(self._likelihood, int(n_groups), extent, self.sampler)
-        n_means = int(self.n_chains) * _n_windows(graph.n_nodes, model.n_groups)
-        n_bytes = fit_bytes(graph, model, METHODS[self.sampler], n_means, self.checkpoint is not None)
-        advice = "lower n_groups or n_chains"
-        if model.n_slots:
-            advice = "lower n_chains, or shard the fit with fastrel.distributed"
-        elif model.n_groups > MOST_DENSE:
-            advice += "; only MMDCB and the assortative MMSB, with sampler='cir', have sparse rows"
-        self._require_memory(n_bytes, advice)
-        return model
-
-    def _device_for(self, adjacency: Extent, model: Blockmodel) -> str:
-        return METHODS[self.sampler].device_for(
-            str(self.device), adjacency, model, self.n_sweeps, self.batch_size
-        )
-
     def _mean(self, field: str) -> np.ndarray:
         check_is_fitted(self, "labels_")
         return np.array([getattr(window, field) for window in self._windows], np.float64).mean(axis=0)
 
 
-def _n_windows(n_nodes: int, n_groups: int) -> int:
-    return min(max(_WINDOW_CELLS // (n_nodes * n_groups), 1), _MAX_WINDOWS)
+def plan_of(estimator: MixedMembership) -> FitPlan:
+    """The estimator's options, checked, and as plain Python numbers."""
+    estimator._check_options()
+    names = "n_groups", "sampler", "n_sweeps", "n_chains", "batch_size"
+    options = {name: plain_option(getattr(estimator, name)) for name in names}
+    has_checkpoint = estimator.checkpoint is not None
+    return FitPlan(
+        estimator._likelihood, **options, device=str(estimator.device), has_checkpoint=has_checkpoint
+    )
+
+
+def fitted_from(estimator: MixedMembership, graph: Graph, model: Blockmodel, chain: Chain) -> MixedMembership:
+    """A fitted clone of `estimator`, from a chain that was run elsewhere and is in the graph's order."""
+    fitted = clone(estimator)
+    fitted.graph_, fitted.nodes_ = graph, graph.nodes
+    fitted._summarize(model, [chain])
+    return fitted
 
 
 def trace_frame(model: Blockmodel, chains: list[Chain]) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from scipy.special import expit
 
 from fastrel._checks import check_choice
+from fastrel._seeds import Seed
 from fastrel.graph.values import DENSE_CELLS
 from fastrel.models.mixed.base import MixedMembership
 
@@ -78,7 +79,7 @@ class MMSB(MixedMembership):
         n_chains: int = 1,
         batch_size: int | None = None,
         checkpoint: str | os.PathLike | None = None,
-        random_state: int | None = 0,
+        random_state: Seed = 0,
         device: str = "auto",
         n_threads: int | None = None,
         progress: bool | str = "auto",

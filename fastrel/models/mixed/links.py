@@ -26,8 +26,8 @@ def link_probabilities(model: Blockmodel, state: State, pairs: np.ndarray) -> np
     return probabilities.clip(1e-30, 1 - 1e-7)
 
 
-def rests(memberships: Any) -> np.ndarray:
-    """What each sparse row lacks of 1. All the communities share it evenly."""
+def residuals(memberships: Any) -> np.ndarray:
+    """The membership that each sparse row does not list. It is spread evenly over all the communities."""
     return np.maximum(1 - memberships.sum(axis=1, dtype=np.float64), 0)
 
 
@@ -54,14 +54,14 @@ def _for_dense_rows(model: Blockmodel, state: State) -> Callable[[np.ndarray, np
 
 def _for_sparse_rows(model: Blockmodel, state: State) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
     strengths = state.strengths[0].astype(np.float64)
-    # Two rests meet in every community. The mean over those is read from a table, of the strengths in bins.
+    # Two residuals overlap in all K communities. The mean link probability over those is tabulated once.
     counts, sums = (np.histogram(strengths, _STRENGTH_BINS, weights=x)[0] for x in (None, strengths))
     centres, shares = sums[counts > 0] / counts[counts > 0], counts[counts > 0] / model.n_groups
     log_means = np.log((expit(_LOGITS[:, None] + centres) * shares).sum(axis=1))
 
     def of_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         left, right = state.memberships[first], state.memberships[second]
-        left_rest, right_rest = rests(left) / model.n_groups, rests(right) / model.n_groups
+        left_residual, right_residual = residuals(left) / model.n_groups, residuals(right) / model.n_groups
         logits = state.corrections[first].astype(np.float64) + state.corrections[second]
         base = expit(logits) if model.has_corrections else np.full(len(first), model.background)
 
@@ -71,7 +71,11 @@ def _for_sparse_rows(model: Blockmodel, state: State) -> Callable[[np.ndarray, n
             return np.bincount(pairs, shared.data * (inside - base[pairs]), len(first))
 
         anywhere = model.n_groups * (np.exp(np.interp(logits, _LOGITS, log_means)) - base)
-        by_rests = gains(left) * right_rest + gains(right) * left_rest + left_rest * right_rest * anywhere
-        return base + gains(left.multiply(right)) + by_rests
+        by_residuals = (
+            gains(left) * right_residual
+            + gains(right) * left_residual
+            + left_residual * right_residual * anywhere
+        )
+        return base + gains(left.multiply(right)) + by_residuals
 
     return of_pairs

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastrel.models.mixed.links import rests
+from fastrel.models.mixed.links import residuals
 from fastrel.ops.pairs import Blockmodel, State
 from fastrel.partition import one_hot
 
@@ -13,13 +13,13 @@ from fastrel.partition import one_hot
 def summed_memberships(model: Blockmodel, windows: list[State]) -> Any:
     """The sum over aligned windows, dense or CSR. Its rows are still to be scaled to sum to 1.
 
-    Sparse rows leave out their rest. That would make a node seem sure of a community that it is barely in,
-    so any rest beyond a half is kept, and shared by the weakest communities: they cost it least.
+    Sparse rows leave out their residual. That would inflate the memberships of a node with few links, so
+    any residual beyond a half is kept, in the weakest communities, where it predicts the fewest links.
     """
     total = sum((window.memberships for window in windows[1:]), windows[0].memberships)
     if not model.n_slots:
         return total
-    excess = sp.csr_array(np.maximum(2 * rests(total / len(windows)) - 1, 0)[:, None] * len(windows))
+    excess = sp.csr_array(np.maximum(2 * residuals(total / len(windows)) - 1, 0)[:, None] * len(windows))
     weakest = np.argsort(sum(window.strengths[0] for window in windows), kind="stable")[: model.n_slots]
     shares = np.full(model.n_slots, 1 / model.n_slots), np.sort(weakest), [0, model.n_slots]
     return (total + excess @ sp.csr_array(shares, (1, model.n_groups))).sorted_indices()

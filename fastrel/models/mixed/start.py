@@ -1,4 +1,4 @@
-"""The priors, and a chain's first state."""
+"""A chain's start: a blockmodel partition, and the parameters that match its block counts."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -6,34 +6,43 @@ from scipy.optimize import nnls
 from scipy.special import logit
 
 from fastrel._ranks import ALONE, Ranks
+from fastrel.models.mixed.settings import SETTINGS
+from fastrel.models.sbm import SBM
+from fastrel.models.sbm.communities import find_communities
 from fastrel.ops.pairs import Blockmodel, State
 from fastrel.partition import links_to_groups, one_hot
 from fastrel.sampling.methods import Extent
 
-# Kα. Before seeing the graph, one in six of a node's links is expected outside its main community.
-CONCENTRATION = 0.2
-# The share of the links that owe nothing to a community: fixed in the assortative model, else only a start.
-BACKGROUND_SHARE = 0.03
-MOST_DENSE, _N_SLOTS = 128, 32  # beyond so many communities, rows are sparse
-_MOST_MIXED = 128  # the groups that one may be a mix of
-_GRAIN = 2.0**-22  # whole numbers of these add up exactly, over any graph
+_GRAIN = 2.0**-22  # shares are rounded to multiples of this, so that their sums are exact in any order
 
 
 def default_model(
     likelihood: str, n_groups: int, adjacency: Extent, sampler: str | None = None
 ) -> Blockmodel:
-    # Only "cir" leaves shares at zero, and the full model has K² strengths whatever its rows are.
-    is_sparse = n_groups > MOST_DENSE and sampler == "cir" and likelihood != "full"
-    alpha, n_slots = CONCENTRATION / n_groups, _N_SLOTS if is_sparse else 0
+    """The likelihood with its default priors."""
+    # Only "cir" leaves memberships at exactly zero, and the full model's K² strengths are dense anyway.
+    is_sparse = n_groups > SETTINGS.max_dense_groups and sampler == "cir" and likelihood != "full"
+    alpha, n_slots = SETTINGS.concentration / n_groups, SETTINGS.n_slots if is_sparse else 0
     if likelihood == "degree-corrected":
-        return Blockmodel(likelihood, n_groups, alpha, strength_prior=10.0, n_slots=n_slots)
+        return Blockmodel(
+            likelihood, n_groups, alpha, strength_prior=SETTINGS.strength_scale, n_slots=n_slots
+        )
     if likelihood == "assortative":
         density = (adjacency.nnz + 1) / adjacency.shape[0] ** 2
         return Blockmodel(
-            likelihood, n_groups, alpha, 1.0, background=BACKGROUND_SHARE * density, n_slots=n_slots
+            likelihood, n_groups, alpha, 1.0, background=SETTINGS.background_share * density, n_slots=n_slots
         )
     # Beta(1, 1) would add a link to each of the K²/2 blocks, more than a sparse graph has.
     return Blockmodel(likelihood, n_groups, alpha, strength_prior=1 / n_groups)
+
+
+def starting_partition(
+    likelihood: str, adjacency: sp.csr_array, n_groups: int | None, seed: int
+) -> np.ndarray:
+    if likelihood == "full":  # its groups may avoid each other
+        return SBM(n_groups, degree_corrected=False, random_state=seed, progress=False).fit_predict(adjacency)
+    labels = find_communities(adjacency, n_groups, seed, carve=(n_groups or 0) > SETTINGS.max_dense_groups)
+    return labels if n_groups else without_overlaps(adjacency, labels)
 
 
 def without_overlaps(adjacency: sp.csr_array, labels: np.ndarray) -> np.ndarray:
@@ -54,21 +63,21 @@ def without_overlaps(adjacency: sp.csr_array, labels: np.ndarray) -> np.ndarray:
     sizes = np.bincount(labels)
     costs = sizes * np.log(len(labels) / sizes)
 
-    def pays(group: int, explained: float) -> bool:
+    def is_justified(group: int, explained: float) -> bool:
         share = np.clip(explained, 1e-12, 1)
         return inside[group] / 2 * (share - 1 - np.log(share)) >= costs[group]
 
     bounds = (blocks**2).sum(axis=1)  # the share that would be explained if the other groups never met
     for group in np.argsort(-bounds, kind="stable"):
-        if not is_kept[group] or pays(group, bounds[group]):
+        if not is_kept[group] or is_justified(group, bounds[group]):
             continue
         row = slice(blocks.indptr[group], blocks.indptr[group + 1])
         others, ties = (part[row][is_kept[blocks.indices[row]]] for part in (blocks.indices, blocks.data))
         if len(others) > 1:
-            closest = np.argsort(-ties, kind="stable")[:_MOST_MIXED]
+            closest = np.argsort(-ties, kind="stable")[: SETTINGS.max_overlapped]
             others, ties = others[closest], ties[closest]
             among = blocks[others][:, others].toarray() + np.eye(len(others))
-            is_kept[group] = pays(group, nnls(among, ties, maxiter=100 * len(others))[0] @ ties)
+            is_kept[group] = is_justified(group, nnls(among, ties, maxiter=100 * len(others))[0] @ ties)
     labels, moving = np.cumsum(is_kept)[labels] - 1, ~is_kept[labels]
     if moving.any():
         labels[moving] = neighbours[moving][:, is_kept].argmax(axis=1)
@@ -81,7 +90,7 @@ def start_state(
     """A state that explains the links about as well as the partition `labels` does.
 
     Each of the `ranks` has the rows of `adjacency` from its `first_node` on, and gets those of the state.
-    Every sum over nodes is exact, so it does not matter who has which.
+    Every sum over nodes is exact, so the state does not depend on how the rows are divided.
     """
     degrees, sizes = np.diff(adjacency.indptr), np.bincount(labels, minlength=model.n_groups)
     members = one_hot(labels[first_node : first_node + len(degrees)], model.n_groups)
@@ -92,13 +101,13 @@ def start_state(
         densities = (blocks + model.strength_prior) / (np.outer(sizes, sizes) + 1 + model.strength_prior)
         return State(members.astype(np.float32).toarray(), corrections, logit(densities), degree_prior)
 
-    # A link between two groups is put down to either end's joining the other's community.
+    # A node's memberships follow its neighbours' groups, with half a link more for its own.
     shares = neighbours + 0.5 * members
     shares = sp.diags_array(1 / shares.sum(axis=1)) @ shares
     ends = ranks.sum(members.T @ degrees)
     if model.has_corrections:
-        # A node's e^r is its degree + ½, times a scale. A community then has its own nodes' sum of it.
-        scale = np.sqrt(BACKGROUND_SHARE / (ends + 0.5 * sizes).sum())
+        # e^r is proportional to degree + ½, and q then gives each community its members' links.
+        scale = np.sqrt(SETTINGS.background_share / (ends + 0.5 * sizes).sum())
         strengths = np.log((ends + 1) / (scale * (ends + 0.5 * sizes) + 1e-9) ** 2).clip(
             0.1, 2 * model.strength_prior
         )

@@ -1,4 +1,4 @@
-"""How many links a state expects over all pairs, and making a chain's means expect as many as its samples."""
+"""The expected number of links over all pairs, by binning r, and moment matching of a chain's means."""
 
 from functools import cache
 from typing import Any, NamedTuple
@@ -10,12 +10,12 @@ from scipy.special import expit
 
 from fastrel._ranks import ALONE, Ranks
 from fastrel.graph.counting import parts_of
-from fastrel.models.mixed.links import rests
+from fastrel.models.mixed.links import residuals
 from fastrel.ops.pairs import TRACE_COLUMNS, Blockmodel, State
 from fastrel.sampling.chain import Chain
 
 _GRID_POINTS = 32
-# Where one side is far the smaller, only a tiny share of the pairs crosses, so q may have far to go.
+# The largest shift of q. With very unequal sides few pairs cross between them, so it must be large.
 _STRENGTH_REACH = 10
 
 
@@ -38,7 +38,7 @@ def expected_links(
 
 
 def links_to_expect(chain: Chain) -> float:
-    """As many as the chain's samples did."""
+    """The mean number of links that the chain's samples expected."""
     return chain.trace[chain.n_burn_in :, TRACE_COLUMNS.index("expected_links")].mean(dtype=np.float64)
 
 
@@ -51,8 +51,8 @@ def matched(
 ) -> list[State]:
     """The states with all r, or else all q, shifted alike, so that on average they expect `n_links`.
 
-    Means of r, q and π, multiplied together, miss that the three rise and fall against each other in the
-    chain. On a bipartite graph, the chain also spends links on pairs within the `sides`.
+    The product of the means of r, q and π ignores their posterior correlation, which biases the total.
+    On a bipartite graph, the chain also expects links within the `sides`, where there can be none.
     """
     counted = [(_count_pairs(model, state, sides, ranks), state.strengths) for state in states]
     reach = 2 if model.has_corrections else _STRENGTH_REACH
@@ -96,7 +96,7 @@ def _count_pairs(model: Blockmodel, state: State, sides: np.ndarray | None, rank
             draws[level : level + len(levels)] += members * second
     if sides is not None:
         return PairCounts(logits, pairs, draws)
-    # Each pair has been met from both of its ends, and each node has met itself.
+    # The sums count each pair twice, and each node with itself.
     with_self = _with_itself(weights)
     if is_full:
         draws -= ranks.sum(np.einsum("nk,nl->kl", state.memberships, state.memberships, dtype=np.float64))
@@ -111,7 +111,7 @@ def _by_level(weights: Any, memberships: Any, ranks: Ranks, power: int = 1) -> n
     if not sp.issparse(memberships):
         parts = parts_of(len(memberships))
         return ranks.sum(sum(weights[:, rows] @ memberships[rows] ** power for rows in parts))
-    rest = rests(memberships) / memberships.shape[1]
+    rest = residuals(memberships) / memberships.shape[1]
     spread, beyond = rest.repeat(np.diff(memberships.indptr)), memberships.astype(np.float64)
     beyond.data = (beyond.data + spread) ** power - spread**power
     return ranks.sum((weights.tocsr() @ beyond).toarray() + (weights @ rest**power)[:, None])

@@ -17,6 +17,7 @@ from bench.graphs import load_graph
 from bench.mixed import circle_scores, held_out_scores
 from fastrel import MMDCB, MMSB, Graph, datasets, metrics
 from fastrel._backends.dispatch import Backend
+from fastrel.models.mixed.base import plan_of
 from fastrel.models.mixed.start import default_model
 
 MODELS = {"mmdcb": MMDCB, "a-mmsb": MMSB, "mmsb": partial(MMSB, assortative=False)}
@@ -237,7 +238,7 @@ def test_only_a_long_chain_goes_to_a_gpu(n_nodes, expected, monkeypatch):
         "fastrel._backends.dispatch.backend_for", lambda device: Backend("cpp" if device == "cpu" else "cuda")
     )
     extent = SimpleNamespace(shape=(n_nodes, n_nodes), nnz=10 * n_nodes)
-    assert MMDCB()._device_for(extent, default_model("degree-corrected", 50, extent)) == expected
+    assert plan_of(MMDCB()).device_for(extent, default_model("degree-corrected", 50, extent)) == expected
 
 
 def test_a_fit_on_the_cpu_does_not_load_torch():

@@ -7,6 +7,7 @@ from sklearn.base import clone
 
 import fastrel
 from fastrel import MMDCB, MMSB, Graph, datasets, metrics
+from fastrel.models.mixed.settings import SETTINGS
 from tests.interruptions import fit_in_pieces
 
 each_model = pytest.mark.parametrize("build", [MMDCB, MMSB])
@@ -18,7 +19,7 @@ PAIRS = np.random.default_rng(0).integers(3000, size=(200, 2))
 def test_sparse_rows_predict_as_dense_ones_do(build, device, monkeypatch):
     split, scores = fastrel.split_links(GRAPH), []
     for most_dense in (149, 150):
-        monkeypatch.setattr("fastrel.models.mixed.start.MOST_DENSE", most_dense)
+        monkeypatch.setattr(SETTINGS, "max_dense_groups", most_dense)
         model = build(150, n_sweeps=80, device=device).fit(split.train)
         assert sp.issparse(model._windows[0].memberships) == (most_dense < 150)
         assert metrics.nmi(LABELS, model.labels_) > 0.97

@@ -1,18 +1,16 @@
-"""Fetching other ranks' rows. They travel and wait without their zeros, and are spread out only for use."""
+"""Halo exchange: other ranks' rows are sent and kept in sparse form, and unpacked a chunk at a time."""
 
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 
+from fastrel._jit import jit
 from fastrel.distributed.group import GroupRanks
 
-jit = njit(cache=True, nogil=True)
 
-
-class Guests(NamedTuple):
+class Halo(NamedTuple):
     """The rows of the nodes whose bit is set in `wanted`, in their order."""
 
     wanted: np.ndarray
@@ -23,9 +21,9 @@ class Guests(NamedTuple):
     corrections: np.ndarray
 
 
-def fetch(
+def exchange_halo(
     partners: np.ndarray, rows: np.ndarray, corrections: np.ndarray, cuts: np.ndarray, ranks: GroupRanks
-) -> Guests:
+) -> Halo:
     """Ask for the `partners` that other ranks hold, and answer them from this rank's own `rows`."""
     first, last = cuts[ranks.rank : ranks.rank + 2].tolist()
     wanted = np.zeros(-(-cuts[-1] // 32), np.uint32)
@@ -44,7 +42,7 @@ def fetch(
         )
 
     lengths, *parts = map(np.concatenate, zip(*ranks.exchange(list(map(answer, asked))), strict=True))
-    return Guests(wanted, _starts(np.bitwise_count(wanted)), _starts(lengths), *parts)
+    return Halo(wanted, _starts(np.bitwise_count(wanted)), _starts(lengths), *parts)
 
 
 def _starts(lengths: np.ndarray) -> np.ndarray:
@@ -82,33 +80,33 @@ def _mark(partners: np.ndarray, first: int, last: int, wanted: np.ndarray) -> No
 
 
 @jit
-def seat(
-    guests: Guests, partners: np.ndarray, first: int, last: int, rows: np.ndarray, corrections: np.ndarray
+def unpack(
+    halo: Halo, partners: np.ndarray, first: int, last: int, rows: np.ndarray, corrections: np.ndarray
 ) -> int:
-    """Write out the guests among `partners` in `rows`, and return how many there are.
+    """Write the halo nodes among `partners` to `rows`, and return how many there are.
 
     Each partner's number is replaced by its place: the rank's own nodes come first, and then `rows`.
     """
-    seated, n_seated = np.empty(len(partners) + 1, np.int64), 0
+    places, n_unpacked = np.empty(len(partners) + 1, np.int64), 0
     for at, node in enumerate(partners):
-        is_guest = (node < first) | (node >= last)
-        seated[n_seated] = node
-        partners[at] = last - first + n_seated if is_guest else node - first
-        n_seated += is_guest
-    # Each lookup has a loop of its own, so that many of them wait for memory at the same time.
-    for place in range(n_seated):
-        word, bit = seated[place] >> 5, seated[place] & 31
-        seated[place] = guests.n_before[word] + _count_bits(guests.wanted[word] & ((1 << bit) - 1))
-    stops = np.empty(n_seated, np.int64)
-    for place in range(n_seated):
-        guest = seated[place]
-        corrections[place] = guests.corrections[guest]
-        seated[place], stops[place] = guests.starts[guest], guests.starts[guest + 1]
-    rows[:n_seated] = 0
-    for place in range(n_seated):
-        for entry in range(np.uint64(seated[place]), np.uint64(stops[place])):
-            rows[place, guests.columns[entry]] = guests.values[entry]
-    return n_seated
+        is_remote = (node < first) | (node >= last)
+        places[n_unpacked] = node
+        partners[at] = last - first + n_unpacked if is_remote else node - first
+        n_unpacked += is_remote
+    # Separate loops let the cache misses of many lookups overlap.
+    for place in range(n_unpacked):
+        word, bit = places[place] >> 5, places[place] & 31
+        places[place] = halo.n_before[word] + _count_bits(halo.wanted[word] & ((1 << bit) - 1))
+    stops = np.empty(n_unpacked, np.int64)
+    for place in range(n_unpacked):
+        row = places[place]
+        corrections[place] = halo.corrections[row]
+        places[place], stops[place] = halo.starts[row], halo.starts[row + 1]
+    rows[:n_unpacked] = 0
+    for place in range(n_unpacked):
+        for entry in range(np.uint64(places[place]), np.uint64(stops[place])):
+            rows[place, halo.columns[entry]] = halo.values[entry]
+    return n_unpacked
 
 
 @jit

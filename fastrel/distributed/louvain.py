@@ -1,9 +1,9 @@
-"""Modularity moves on a graph whose rows are spread over the ranks. They do not depend on who has which."""
+"""Louvain's local moves in synchronous rounds, so that the result is the same on any number of ranks."""
 
 import numpy as np
 
+from fastrel._jit import jit
 from fastrel.distributed.group import GroupRanks
-from fastrel.distributed.guests import jit
 from fastrel.distributed.rows import Rows
 
 # A sweep has so many rounds, each for a random share of the nodes. Those move at the same time, unaware of
@@ -29,7 +29,7 @@ def move_nodes(
     """Move each node to the cluster that gains most. Every rank changes all the `labels` alike."""
     own, volumes = rows.own, volumes_of(rows, ranks)
     totals = np.bincount(labels, volumes)  # whole numbers, so exact in any order
-    price, links = resolution / max(totals.sum(), 1), np.zeros(len(totals), np.int64)
+    scale, links = resolution / max(totals.sum(), 1), np.zeros(len(totals), np.int64)
     before = -1
     for _ in range(n_sweeps):
         rounds, inside = rng.integers(_ROUNDS, size=len(labels), dtype=np.uint8)[rows.held], 0
@@ -39,7 +39,7 @@ def move_nodes(
             for start in range(0, len(nodes), 1 << 16):  # so that Python sees Ctrl-C
                 run, matrix = slice(start, start + (1 << 16)), (own.indptr, own.indices, own.data)
                 inside += _choose(
-                    *matrix, rows.first, nodes[run], labels, volumes, totals, price, links, best[run]
+                    *matrix, rows.first, nodes[run], labels, volumes, totals, scale, links, best[run]
                 )
             moving = best != labels[nodes]
             nodes, best = np.concatenate(ranks.gather(np.stack([nodes[moving], best[moving]])), axis=1)
@@ -61,7 +61,7 @@ def _choose(
     labels: np.ndarray,
     volumes: np.ndarray,
     totals: np.ndarray,
-    price: float,
+    scale: float,
     links: np.ndarray,
     best: np.ndarray,
 ) -> int:
@@ -69,7 +69,7 @@ def _choose(
     inside = 0
     for at, node in enumerate(nodes):
         run = slice(starts[node - first], starts[node - first + 1])
-        others, home, cost = neighbours[run], labels[node], price * volumes[node]
+        others, home, cost = neighbours[run], labels[node], scale * volumes[node]
         clusters = labels[others]
         for other, cluster, count in zip(others, clusters, counts[run]):  # noqa: B905
             links[cluster] += count * (other != node)

@@ -1,0 +1,30 @@
+"""The priors and the tuned thresholds of the mixed-membership models."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class MixedSettings:
+    """They were set with `python -m bench.mixed` and `bench.mixed_sparse`; see docs/mixed-membership.md."""
+
+    concentration: float = 0.2
+    """Kα of the Dirichlet prior. One in six of a node's links is then expected outside its main community."""
+    strength_scale: float = 10.0
+    """The scale of MMDCB's half-normal prior on q, wide enough for a clique in a graph of millions."""
+    background_share: float = 0.03
+    """The share of links that owe nothing to a community: fixed in a-MMSB, and MMDCB's starting value."""
+    max_dense_groups: int = 128
+    """With more communities than this, memberships are sparse, which is faster from about there on."""
+    n_slots: int = 32
+    """The most communities that a node with sparse memberships is in at one time."""
+    max_overlapped: int = 128
+    """The most groups that a starting group is compared with, to see whether it is only their overlap."""
+    max_exact_nodes: int = 2000
+    """The largest graph for the methods that visit all N² pairs, which they do thousands of times."""
+    max_windows: int = 10
+    """Separate running means that a chain keeps on a small graph, where labels can switch."""
+    window_cells: int = 1 << 18
+    """The memberships, N × K, that those means may hold together. A larger graph has a single mean."""
+
+
+SETTINGS = MixedSettings()
