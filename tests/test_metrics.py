@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cosine
 from scipy.special import entr
 
-from fastrel import metrics
+from fastrel import Graph, metrics
 
 
 @pytest.mark.parametrize(("n_classes", "n_groups"), [(1, 1), (2, 5), (5, 2), (4, 4)])
@@ -117,6 +117,6 @@ def test_hits_counts_links_strictly_above_the_kth_non_link():
 
 
 def test_negative_links_count_against_their_groups():
-    graph = fastrel.Graph([(0, 1), (2, 3), (1, 2)], weights=[1, 1, -2])
+    graph = Graph([(0, 1), (2, 3), (1, 2)], weights=[1, 1, -2])
     assert metrics.modularity(graph, [0, 0, 1, 1]) == pytest.approx((2 * 0.5 + 2 * 0.5) / 4)
     assert metrics.modularity(graph, [0, 1, 1, 0]) == pytest.approx((2 * -0.5 - 2 * 0) / 4)

@@ -1,10 +1,12 @@
 """Louvain's local moves in synchronous rounds, so that the result is the same on any number of ranks."""
 
 import numpy as np
+import scipy.sparse as sp
 
-from fastrel._jit import jit
 from fastrel.distributed.group import GroupRanks
 from fastrel.distributed.rows import Rows
+from fastrel.partition.arcs import as_arcs
+from fastrel.partition.louvain import best_moves, modularity_within
 
 # A sweep has so many rounds, each for a random share of the nodes. Those move at the same time, unaware of
 # each other; if all did, neighbours would trade places for ever.
@@ -27,20 +29,20 @@ def move_nodes(
     ranks: GroupRanks,
 ) -> None:
     """Move each node to the cluster that gains most. Every rank changes all the `labels` alike."""
-    own, volumes = rows.own, volumes_of(rows, ranks)
+    volumes, loops = volumes_of(rows, ranks), rows.own.diagonal(rows.first)
+    own = rows.own
+    if loops.any():  # links inside a cluster move with it, so they favour no move
+        own = own - sp.diags_array(loops, offsets=rows.first, shape=own.shape, dtype=own.dtype)
+    arcs = as_arcs(own)
+    modularity = modularity_within(volumes, None, resolution)
     totals = np.bincount(labels, volumes)  # whole numbers, so exact in any order
-    scale, links = resolution / max(totals.sum(), 1), np.zeros(len(totals), np.int64)
-    before = -1
+    before = -1.0
     for _ in range(n_sweeps):
-        rounds, inside = rng.integers(_ROUNDS, size=len(labels), dtype=np.uint8)[rows.held], 0
+        rounds, inside = rng.integers(_ROUNDS, size=len(labels), dtype=np.uint8)[rows.held], 0.0
         for number in range(_ROUNDS):
             nodes = np.flatnonzero(rounds == number).astype(np.int32) + np.int32(rows.first)
-            best = labels[nodes]
-            for start in range(0, len(nodes), 1 << 16):  # so that Python sees Ctrl-C
-                run, matrix = slice(start, start + (1 << 16)), (own.indptr, own.indices, own.data)
-                inside += _choose(
-                    *matrix, rows.first, nodes[run], labels, volumes, totals, scale, links, best[run]
-                )
+            best, at_home = best_moves(arcs, rows.first, modularity, labels, totals, nodes)
+            inside += at_home
             moving = best != labels[nodes]
             nodes, best = np.concatenate(ranks.gather(np.stack([nodes[moving], best[moving]])), axis=1)
             np.subtract.at(totals, labels[nodes], volumes[nodes].astype(float))
@@ -49,34 +51,3 @@ def move_nodes(
         if (inside := ranks.sum(inside)) <= before * (1 + _SETTLED):
             return
         before = inside
-
-
-@jit
-def _choose(
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    counts: np.ndarray,
-    first: int,
-    nodes: np.ndarray,
-    labels: np.ndarray,
-    volumes: np.ndarray,
-    totals: np.ndarray,
-    scale: float,
-    links: np.ndarray,
-    best: np.ndarray,
-) -> int:
-    """Fills `best`, and counts the nodes' links to their own clusters. `links` is scratch, of zeros."""
-    inside = 0
-    for at, node in enumerate(nodes):
-        run = slice(starts[node - first], starts[node - first + 1])
-        others, home, cost = neighbours[run], labels[node], scale * volumes[node]
-        clusters = labels[others]
-        for other, cluster, count in zip(others, clusters, counts[run]):  # noqa: B905
-            links[cluster] += count * (other != node)
-        inside += links[home]
-        most = links[home] - cost * (totals[home] - volumes[node])
-        for cluster in clusters:
-            gain, links[cluster] = links[cluster] - cost * totals[cluster], 0
-            if gain > most and cluster != home and gain > 0:
-                best[at], most = cluster, gain
-    return inside

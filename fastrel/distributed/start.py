@@ -15,10 +15,10 @@ from fastrel.distributed.louvain import move_nodes, volumes_of
 from fastrel.distributed.rows import Entries, Rows, scatter, whole_matrix
 from fastrel.models.mixed.start import starting_partition
 from fastrel.models.sbm.network import collapse, of_single_nodes
-from fastrel.models.sbm.network import ranks as numbered
 from fastrel.models.sbm.objective import make_objective
 from fastrel.models.sbm.partition import Problem
 from fastrel.models.sbm.search import search
+from fastrel.partition import compact
 
 MOST_GATHERED = 1_000_000  # links, whose partition takes about as much memory as loading torch
 _RESOLUTION, _LEAST_RESOLUTION = 4.0, 0.5
@@ -100,7 +100,7 @@ def _moved(
     ranks: GroupRanks,
 ) -> np.ndarray:
     move_nodes(rows, labels, resolution, n_sweeps, rng, ranks)
-    return numbered(labels).astype(np.int32)
+    return compact(labels, np.int32)
 
 
 def _contracted(rows: Rows, clusters: np.ndarray, ranks: GroupRanks) -> Rows:
@@ -150,7 +150,7 @@ def _search(
     best = search(Problem(network, objective, rng))
     if n_groups is not None and n_groups < best.n_groups:
         best = search(Problem(network, objective, rng, n_groups=n_groups), best.labels)
-    return _Grouping(best.length, best.n_groups, numbered(best.labels).astype(np.int32))
+    return _Grouping(best.length, best.n_groups, compact(best.labels, np.int32))
 
 
 def _split(labels: np.ndarray, n_groups: int, clusters: np.ndarray) -> np.ndarray:

@@ -15,8 +15,6 @@ class Chain(NamedTuple):
     trace: np.ndarray
     n_burn_in: int
     nodes: np.ndarray | None = None  # the node of each row of the windows, unless in the graph's order
-        None  # the node of each row of the windows, if they are not in the graph's order
-    )
 
 
 class ChainLength(NamedTuple):

@@ -47,7 +47,7 @@ def assert_same_rows(shard, expected):
     pd.testing.assert_frame_equal(shard.trace_, expected.trace_, check_exact=True)
 
 
-def _die(*_):
+def _die(*_, **__):
     os.kill(os.getpid(), signal.SIGKILL)
 
 

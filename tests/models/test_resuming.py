@@ -94,7 +94,7 @@ def test_weights_features_and_direction_make_another_graph():
 
 
 def test_a_bad_path_fails_before_the_work(tmp_path, monkeypatch):
-    monkeypatch.delattr(fitting, "_partition")
+    monkeypatch.delattr(fitting, "starting_partition")
     for path, error in (
         (tmp_path / "no" / "fit", FileNotFoundError),
         (tmp_path, IsADirectoryError),
