@@ -21,6 +21,7 @@ _HOMES = {
     "MMSB": "fastrel.models.mixed",
     "LinkPredictor": "fastrel.models.links.predictor",
     "load": "fastrel.storage.saving",
+    "explore": "fastrel.report",
     "write_report": "fastrel.report",
     "write_table": "fastrel.io.results",
     "split_links": "fastrel.splits",

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy import fft
 from scipy.ndimage import map_coordinates
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from fastrel.graph import Graph
@@ -31,6 +32,9 @@ def place_nodes(links: np.ndarray, n_nodes: int) -> np.ndarray:
     rest, (rows, columns) = _STIFFNESS * springs.data, springs.tocoo().coords
     places = (radius * _spectral_start(springs)).astype(np.complex64)
     repulsion, velocity = _Repulsion(n_nodes), np.zeros_like(places)
+    # Small components are held less, so that they settle around the large ones and not in their gaps.
+    sizes = np.bincount(pieces := connected_components(springs, directed=False)[1])[pieces]
+    gravity = (_GRAVITY * (0.75 + 0.25 * sizes / sizes.max())).astype(np.float32)
     for step, time in enumerate(np.linspace(0, 1, _N_STEPS).tolist()):
         if step % 5 == 0:
             # At first long links pull harder, which untangles the whole.
@@ -38,7 +42,7 @@ def place_nodes(links: np.ndarray, n_nodes: int) -> np.ndarray:
             springs.data = rest / np.hypot(1, np.abs(places[rows] - places[columns]) / reach)
             stiffness = springs.sum(axis=1)
         force = repulsion.at(places) + times(springs, places) - stiffness * places
-        force -= _GRAVITY * (places - places.mean())
+        force -= gravity * (places - places.mean())
         velocity = 0.8 * velocity + min(0.9, 3 * (1.02 - time)) * force / (2 + stiffness)
         places = places + velocity
     return widthways(_parted(places.astype(complex)))

@@ -1,5 +1,6 @@
 """Names for nodes and groups that a reader knows them by."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,18 +10,82 @@ import pandas as pd
 from fastrel.graph import Graph
 from fastrel.graph.ids import id_array
 from fastrel.io.names import display_names, printable
+from fastrel.models.base import GroupModel
+from fastrel.models.summary import typical_nodes
 
 SIDES = ("first column", "second column")
+# A value names a group if this share of the group has it, and it is so many times rarer outside.
+_TYPICAL, _TELLING = 0.6, 3
+
+
+def id_names(graph: Graph) -> list[str]:
+    """Each node's id as text, without its side in a two-mode graph."""
+    return display_names(graph.nodes if graph.sides is None else id_array(node for _, node in graph.nodes))
 
 
 def node_names(graph: Graph) -> list[str]:
-    """Each node's id as text. In a two-mode graph, an id that both sides have says which side it is on."""
-    if graph.sides is None:
-        return display_names(graph.nodes)
-    names = pd.Series(display_names(id_array(node for _, node in graph.nodes)))
-    return names.mask(
-        names.duplicated(keep=False), names + " (" + np.array(SIDES)[graph.sides] + ")"
-    ).tolist()
+    """Each node's `label` or `name` attribute, or else its id. Namesakes also get their id or side."""
+    ids = pd.Series(id_names(graph), dtype=object)
+    names = ids
+    if (column := _name_column(graph)) is not None:
+        names = column.map(lambda name: printable(str(name)), na_action="ignore").astype(object).fillna(ids)
+        names = names.mask(names.duplicated(keep=False) & (names != ids), names + " (" + ids + ")")
+    if graph.sides is not None:
+        names = names.mask(names.duplicated(keep=False), names + " (" + np.array(SIDES)[graph.sides] + ")")
+    return names.tolist()
+
+
+def has_names(graph: Graph) -> bool:
+    return graph.nodes.dtype == object or _name_column(graph) is not None
+
+
+def _name_column(graph: Graph) -> pd.Series | None:
+    """A column called `label` often holds classes, so its values must be text and mostly distinct."""
+    attributes = graph.attributes
+    for name in () if attributes is None else attributes:
+        if str(name).lower() in ("name", "label"):
+            column = graph.column(name).reset_index(drop=True)
+            if pd.api.types.is_string_dtype(column.dropna()) and column.nunique() > 0.8 * len(column):
+                return column
+    return None
+
+
+def typical_values(marks: pd.DataFrame) -> dict[int, str]:
+    """From the table of `describe`: for each group with one, a value that most of it has and few others."""
+    marks = marks[marks["statistic"] != "mean"]
+    marks = marks[(marks["inside"] >= _TYPICAL) & (marks["outside"] <= marks["inside"] / _TELLING)]
+    # A column without a name tells a reader nothing.
+    marks = marks[~marks["attribute"].astype(str).str.fullmatch(r"feature \d+")].drop_duplicates("group")
+    subjects = (sentence.rsplit(": ", 1)[0] for sentence in marks["description"])
+    return dict(
+        zip(marks["group"].tolist(), (shortened(printable(text), 40) for text in subjects), strict=True)
+    )
+
+
+def name_groups(graph: Graph, labels: np.ndarray, values: dict[int, str], nodes: list[str]) -> dict[int, str]:
+    """A name for each group: its typical value, its best-known members, or both where groups share a value.
+
+    `nodes` are the nodes' names.
+    """
+    names = {
+        group: names_from_members([nodes[node] for node in members.tolist()])
+        for group, members in enumerate(typical_nodes(graph.links, labels, 2))
+        if len(members)
+    }
+    uses = Counter(values.values())
+    for group, value in values.items():
+        names[group] = (
+            value if uses[value] == 1 else f"{value}, {names[group].replace('Around', 'around', 1)}"
+        )
+    unlinked = set(names) - set(pd.unique(labels[graph.links.ravel()]).tolist())
+    return names | dict.fromkeys(unlinked, "Without links") if len(unlinked) == 1 else names
+
+
+def chosen_names(model: GroupModel, names: Any) -> dict[int, str]:
+    """The names that the user gave: in the option `group_names`, or as the classes of `known=`."""
+    classes = enumerate(getattr(model, "group_classes_", ()))
+    known = {group: printable(str(name)) for group, name in classes if name is not None}
+    return known | given_names(names, model.n_groups_)
 
 
 def names_from_members(members: list[str]) -> str:

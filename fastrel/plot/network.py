@@ -23,9 +23,9 @@ from fastrel.plot.colours import column_colours, distinct_colours, group_colours
 from fastrel.plot.discs import GroupDiscs
 from fastrel.plot.labels import Labels
 from fastrel.plot.layout import place_nodes, points, ties
-from fastrel.plot.names import given_names, node_names, shortened
+from fastrel.plot.names import given_names, has_names, node_names, shortened
 from fastrel.plot.per_node import read_column, read_positions
-from fastrel.plot.style import INK, MUTED, PLAIN_TEXT, check_model, largest_note, quiet_axes
+from fastrel.plot.style import INK, MUTED, PLAIN_TEXT, check_model, largest_groups, largest_note, quiet_axes
 
 _MOST_NODES, _MOST_LINES, _MOST_NUMBERS = 25_000, 15_000, 24
 _ALL_NAMED, _N_NAMES = 40, 25
@@ -99,7 +99,7 @@ def _named_nodes(model: GroupModel, labels: Any) -> dict[int, str]:
     graph = model.graph_
     if labels is None:
         # A node's number tells a reader little, so only a small graph shows such ids unasked.
-        labels = _ALL_NAMED if graph.n_nodes <= _ALL_NAMED else _N_NAMES * (graph.nodes.dtype == object)
+        labels = _ALL_NAMED if graph.n_nodes <= _ALL_NAMED else _N_NAMES * has_names(graph)
     if isinstance(labels, Integral):
         check_integer("labels", labels, 0)
         order = np.argsort(-np.bincount(graph.links.ravel(), minlength=graph.n_nodes), kind="stable")
@@ -129,7 +129,7 @@ def _contacts(model: GroupModel, places: np.ndarray) -> sp.csr_array:
 def _group_places(places: np.ndarray, labels: np.ndarray, names: dict[int, str]) -> dict[int, np.ndarray]:
     """For the groups that are large or named, the place of the member that is nearest to their median."""
     sizes, found = np.bincount(labels), {}
-    for group in np.flatnonzero(sizes[:_MOST_NUMBERS]).tolist():
+    for group in largest_groups(sizes, _MOST_NUMBERS).tolist():
         if group in names or sizes[group] >= len(labels) / 100:
             members = places[labels == group]
             median = np.median(members.real) + 1j * np.median(members.imag)
@@ -183,13 +183,15 @@ def _draw_discs(ax: Axes, model: GroupModel, colours: np.ndarray) -> None:
         widths = 0.3 + 5 * discs.strengths
         ax.add_collection(_lines(discs.centres[discs.pairs], colors=MUTED, alpha=0.35, linewidths=widths))
     circles = list(map(Circle, points(discs.centres), discs.radii))
-    ax.add_collection(PatchCollection(circles, facecolors=colours[:n_shown], edgecolors="white", zorder=2))
+    ax.add_collection(
+        PatchCollection(circles, facecolors=colours[discs.groups], edgecolors="white", zorder=2)
+    )
     ax.margins(0.02)
-    for group in range(min(n_shown, _MOST_NUMBERS)):
-        texts.badge(points(discs.centres[group]), str(group), "white")
+    for group, centre in zip(discs.groups[:_MOST_NUMBERS], discs.centres, strict=False):
+        texts.badge(points(centre), str(group), "white")
     ax.set_xlabel(
         f"a disc for each group{largest_note(n_shown, int(np.count_nonzero(sizes)))}: "
-        f"{sizes[:n_shown].sum():,} of {sizes.sum():,} nodes"
+        f"{sizes[discs.groups].sum():,} of {sizes.sum():,} nodes"
     )
 
 

@@ -9,12 +9,13 @@ import pandas as pd
 from fastrel.graph import Graph
 from fastrel.graph.ids import NodeIndex, counts_rows, id_array
 from fastrel.models.base import GroupModel
+from fastrel.models.summary import confidences
 
 
 def read_positions(graph: Graph, positions: Any) -> np.ndarray:
     """Complex positions from N×2 numbers, from a dict or table by id, or from two columns' names."""
     if isinstance(positions, list | tuple) and positions and all(isinstance(name, str) for name in positions):
-        positions = np.column_stack([_named_column(graph, name) for name in positions])
+        positions = np.column_stack([graph.column(name) for name in positions])
     elif isinstance(positions, Mapping):
         rows = _rows_by_id(graph, list(positions), "positions")
         positions = np.array([*positions.values()])[rows]
@@ -37,7 +38,9 @@ def read_column(model: GroupModel, column: Any) -> pd.Series:
     """From a column's name, a value for each node, or a dict or Series by id, which may leave nodes out."""
     graph = model.graph_
     if isinstance(column, str):
-        return _named_column(graph, column, model)
+        if column == "confidence" and column not in column_names(graph, most_features=1000):
+            return pd.Series(confidences(model), name=column)
+        return graph.column(column).reset_index(drop=True)
     if isinstance(column, Mapping):
         ids, column = list(column), pd.Series(list(column.values()))
     elif isinstance(column, pd.Series) and _has_ids(graph, column):
@@ -54,21 +57,12 @@ def read_column(model: GroupModel, column: Any) -> pd.Series:
     return column.reset_index(drop=True).reindex(rows)
 
 
-def node_table(graph: Graph) -> pd.DataFrame:
-    """What is known about the nodes under a name: a row for each."""
-    if graph.feature_names is None or not isinstance(graph.features, np.ndarray):
-        return pd.DataFrame(index=range(graph.n_nodes))
-    return pd.DataFrame(graph.features, columns=graph.feature_names)
-
-
-def _named_column(graph: Graph, name: str, model: GroupModel | None = None) -> pd.Series:
-    table = node_table(graph)
-    if name in table:
-        return table[name]
-    if model is not None and name in (frame := model.to_frame()):
-        return frame[name]
-    known = [*table.columns[:20], *["confidence"] * (model is not None)]
-    raise ValueError(f"the nodes have no column {name!r}; they have {', '.join(map(repr, known)) or 'none'}")
+def column_names(graph: Graph, most_features: int) -> list[str]:
+    """What `graph.column` takes: the attributes, then the named features unless there are too many."""
+    attributes, table = graph.attributes, graph.feature_table
+    features = list((graph.feature_names or ()) if table is None else table)
+    names = [*(() if attributes is None else attributes), *features * (len(features) <= most_features)]
+    return list(dict.fromkeys(names))
 
 
 def _has_ids(graph: Graph, table: pd.DataFrame | pd.Series) -> bool:

@@ -42,3 +42,8 @@ def mark_runs(axis: Any, sizes: np.ndarray) -> None:
 
 def largest_note(n_shown: int, n_groups: int) -> str:
     return f" (the {n_shown} largest of {n_groups:,})" if n_shown < n_groups else ""
+
+
+def largest_groups(sizes: np.ndarray, most: int) -> np.ndarray:
+    """The groups that are not empty, by falling size. With `init=`, numbers do not follow size."""
+    return np.argsort(-sizes, kind="stable")[: min(int(np.count_nonzero(sizes)), most)]

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from fastrel.models.base import GroupModel
-from fastrel.models.summary import typical_nodes
+from fastrel.models.summary import group_sizes
 from fastrel.plot.colours import group_colours
-from fastrel.plot.names import given_names, names_from_members, node_names, shortened
-from fastrel.plot.style import INK, MUTED, PLAIN_TEXT, check_model, quiet_axes
+from fastrel.plot.names import chosen_names, name_groups, node_names, shortened, typical_values
+from fastrel.plot.style import INK, MUTED, PLAIN_TEXT, check_model, largest_groups, quiet_axes
 
 _MOST_ROWS, _ROW_INCHES = 60, 0.2
 _BRANCH = "#98a2b3"
@@ -21,35 +21,45 @@ def hierarchy(model: GroupModel, *, group_names: Any = None, ax: Axes | None = N
     """The tree of an SBM's groups: a row for each, with its name and size, joined to the groups that hold it.
 
     A number on a branch counts its nodes. Of more than 60 groups, the 60 largest are drawn. `group_names` is
-    a list or a dict by number; other groups are named after their best-known members.
+    a list or a dict by number; other groups are named after what marks them, or their best-known members.
     """
     check_model(model)
-    if not hasattr(model, "levels_"):
+    if not has_tree(model):
         raise ValueError("this model has no hierarchy: fit SBM(nested=True)")
-    names, levels = given_names(group_names, model.n_groups_), model.levels_
-    firsts = np.unique(levels[0], return_index=True)[1][:_MOST_ROWS]
+    graph, levels, names = model.graph_, model.levels_, chosen_names(model, group_names)
+    if len(names) < model.n_groups_:
+        names = name_groups(graph, model.labels_, typical_values(model.describe()), node_names(graph)) | names
+    sizes, colours = group_sizes(model), group_colours(model)
+    members = np.zeros(model.n_groups_, int)
+    members[model.labels_] = np.arange(graph.n_nodes)
     # For each level, from the groups up to the root, which of its groups holds each row.
-    holders = np.array([labels[firsts] for labels in levels])
+    holders = np.array([labels[members[largest_groups(sizes, _MOST_ROWS)]] for labels in levels])
     holders = holders[:, np.lexsort(holders)]
-    groups = holders[0]
+    groups, rows = holders[0], np.arange(holders.shape[1])
 
-    ax = quiet_axes(ax, (7, 0.8 + _ROW_INCHES * max(len(groups), 4)))
+    ax = quiet_axes(ax, tree_inches(len(groups)))
     _draw_branches(ax, holders, [np.bincount(labels) for labels in levels])
-    sizes, depth = np.bincount(levels[0])[groups], max(len(levels) - 1, 1)
-    ax.scatter(np.zeros(len(groups)), range(len(groups)), 36, group_colours(model)[groups], zorder=3)
-    lengths = 0.35 * depth * sizes / sizes.max()
-    ax.barh(range(len(groups)), lengths, 0.62, 1.15 * depth, color=group_colours(model)[groups])
-    ids, typical = node_names(model.graph_), typical_nodes(model.graph_.links, levels[0], 2)
+    depth = max(len(levels) - 1, 1)
+    lengths = 0.4 * depth * sizes[groups] / sizes.max()
+    ax.barh(rows, lengths, 0.66, color=colours[groups])
     for row, group in enumerate(groups.tolist()):
-        name = names.get(group) or names_from_members([ids[node] for node in typical[group]])
-        _write(ax, f"{group}  {shortened(name, 40)}", (0, row), (7, 0), va="center", color=INK)
-        _write(ax, f"{sizes[row]:,}", (1.15 * depth + lengths[row], row), (3, 0), va="center", color=MUTED)
-    ax.set(xlim=(-1.12 * depth, 1.65 * depth), ylim=(len(groups) - 0.3, -0.9), yticks=[])
-    counts = [int(labels.max()) + 1 for labels in levels]
-    ax.set_xticks([*-np.arange(len(levels)), 1.3 * depth], [*(f"{count:,}" for count in counts), "nodes"])
+        _write(ax, f"{sizes[group]:,}", (lengths[row], row), (3, 0), va="center", color=MUTED)
+        _write(ax, str(group), (0.8 * depth, row), (0, 0), va="center", ha="right", color=MUTED)
+        _write(ax, shortened(names[group], 44), (0.8 * depth, row), (6, 0), va="center", color=INK)
+    ax.set(xlim=(-1.2 * depth, 2.2 * depth), ylim=(len(groups) - 0.3, -0.9), yticks=[])
+    counts = [np.count_nonzero(np.bincount(labels)) for labels in levels]
+    ax.set_xticks(-np.arange(len(levels)), [f"{count:,}" for count in counts])
     shown = f"; the {len(groups)} largest are drawn" if len(groups) < counts[0] else ""
     ax.set_xlabel(f"groups at each level{shown}", x=0, ha="left")
     return ax
+
+
+def has_tree(model: GroupModel) -> bool:
+    return hasattr(model, "levels_")
+
+
+def tree_inches(n_groups: int) -> tuple[float, float]:
+    return 7, 0.8 + _ROW_INCHES * min(max(n_groups, 4), _MOST_ROWS)
 
 
 def _draw_branches(ax: Axes, holders: np.ndarray, sizes: list[np.ndarray]) -> None:

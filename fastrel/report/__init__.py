@@ -1,5 +1,5 @@
-"""One self-contained HTML page about a fitted model."""
+"""One self-contained HTML page in which a reader explores a fitted model's graph and groups."""
 
-from fastrel.report.page import write_report
+from fastrel.report.page import Report, explore, write_report
 
-__all__ = ["write_report"]
+__all__ = ["Report", "explore", "write_report"]

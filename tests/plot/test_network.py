@@ -9,6 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from fastrel import SBM, Graph, datasets, plot
 from fastrel.plot.colours import NO_VALUE, colour_distances, group_colours, palette
+from fastrel.plot.layout import place_nodes
 from tests.given import Given
 from tests.odd_graphs import two_teams
 from tests.plot.drawing import drawn
@@ -42,6 +43,13 @@ def test_real_groups_lie_together_and_groups_forced_on_noise_do_not():
     assert share_among_their_own(SBM(4, assortative=True).fit(noise)) < 0.65
 
 
+def test_stray_pieces_lie_around_the_main_component():
+    graph, _ = datasets.planted_partition(300, 6, mixing=0.02)
+    links = np.r_[graph.links, np.arange(300, 500).reshape(-1, 2)]
+    distances = np.abs(place_nodes(links, 500))
+    assert np.quantile(distances[300:], 0.05) > np.quantile(distances[:300], 0.9)
+
+
 def test_the_layout_does_not_depend_on_the_groups():
     graph, truth = datasets.planted_partition(100, 2)
     assert np.array_equal(dots(Given(truth).fit(graph))[0], dots(Given(np.arange(100) % 5).fit(graph))[0])
@@ -66,6 +74,13 @@ def test_colours_by_categories_have_a_legend_and_gaps_are_grey():
     assert [text.get_text() for text in legend.get_texts()] == ["_legal", "$\\nope$", "no value"]
     expected = [palette()[0], palette()[0], to_rgb(NO_VALUE), palette()[1]]
     assert dots(RING, color_by=column)[1] == pytest.approx(np.array(expected))
+
+
+def test_colours_by_an_attribute_and_labels_from_a_name_column():
+    people = pd.DataFrame({"name": ["Ann", "Bo", "Cy", "Di"], "team": list("xxyx")})
+    model = Given([0, 0, 1, 1]).fit(Graph(RING.graph_.links, nodes=range(4), attributes=people))
+    assert dots(model, color_by="team")[1] == pytest.approx(palette()[[0, 0, 1, 0]])
+    assert {text.get_text() for text in drawn(plot.groups, model).texts} == set(people["name"])
 
 
 def test_colours_by_numbers_run_from_dark_to_light():
@@ -126,7 +141,7 @@ def test_groups_side_by_side_on_a_map_look_different():
         ({"positions": np.zeros((4, 3))}, "an x and a y for 4 nodes"),
         ({"positions": {"a": (0, 0)}}, "no place for the node 'b'"),
         ({"positions": CORNERS | {"c": (np.nan, 1)}}, "no place for the node 'c'"),
-        ({"color_by": "team"}, "no column 'team'"),
+        ({"color_by": "team"}, "no attribute or feature 'team'"),
         ({"color_by": [1, 2]}, "each of the 4 nodes"),
         ({"color_by": {"z": 1}}, "none of the graph's node ids"),
         ({"group_names": ["one"]}, "must list 2 names"),

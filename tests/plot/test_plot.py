@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 from sklearn.exceptions import NotFittedError
 
 from fastrel import MMDCB, SBM, DaRM, Graph, datasets, plot
-from fastrel.plot.discs import place_discs, place_within_groups
+from fastrel.plot.discs import place_discs
 from tests.given import Given
 from tests.odd_graphs import ODD_GRAPHS, two_teams
 from tests.plot.drawing import drawn
@@ -82,28 +82,17 @@ def test_a_large_graph_is_pooled():
     assert "the 60 largest of 200" in drawn(plot.blocks, model).get_xlabel()
 
 
-def test_within_a_disc_nodes_lie_apart_and_near_their_neighbours():
-    graph, truth = datasets.planted_partition(2000, 8, mean_degree=8, mixing=0.05)
-    places = place_within_groups(graph.links, truth // 4)
-    first = places[truth < 4]
-    assert np.abs(places).max() < 1
-    assert pdist(np.c_[first.real, first.imag]).min() > 0.005
-    assert np.median(np.abs(np.diff(places[graph.links]))) < 0.5 * np.median(
-        np.abs(first - first[::-1, None])
-    )
-
-
 def test_the_tree_keeps_each_branchs_groups_together():
     labels = np.repeat(range(4), (5, 4, 3, 2))
     model = Given(labels).fit(Graph([], nodes=list("abcdefghijklmn")))
     model.levels_ = [labels, labels % 2, 0 * labels]
     ax = drawn(plot.hierarchy, model, group_names={2: "$\\nope$"})
-    rows = sorted((text.xy[1], text.get_text()) for text in ax.texts if text.xy[0] == 0)
-    assert [text for _, text in rows] == [
-        "0  Around a and b",
-        "2  $\\nope$",
-        "1  Around f and g",
-        "3  Around m and n",
+    texts = [text.get_text() for text in sorted(ax.texts, key=lambda text: text.xy[1]) if text.xy[0] > 0]
+    assert np.reshape(texts, (4, 3)).tolist() == [
+        ["5", "0", "Around a and b"],
+        ["3", "2", "$\\nope$"],
+        ["4", "1", "Around f and g"],
+        ["2", "3", "Around m and n"],
     ]
     assert {text.get_text(): text.xy[1] for text in ax.texts if text.xy[0] < 0} == {
         "8": 0.5,

@@ -1,118 +1,129 @@
-import json
-import os
-import re
-import shutil
-import subprocess
-from html import unescape
+"""What the page says and holds. test_browser.py uses it."""
 
+import re
+
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse as sp
 
 import fastrel
-from fastrel import MMDCB, SBM, DaRM, Graph
-from fastrel.report.facts import telling_features
-from tests.given import Given
+from fastrel import MMDCB, SBM, Graph
 from tests.odd_graphs import AWKWARD_NAMES, ODD_GRAPHS, two_teams
+from tests.report.pages import SALES, Suggesting, data_of, office, rings, text_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastrel.Notice", "error::RuntimeWarning")
 
 MARKUP = AWKWARD_NAMES[1]
-FLAGS = [
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-    *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
-]
-# Opens the report in a frame, uses it as a reader would, and prints what it saw.
-READER = """
-<iframe src="report.html" onload="use(this.contentDocument)"></iframe><pre id="seen"></pre>
-<script>
-function use(page) {
-  const texts = (row) => [...row.cells].map((cell) => cell.textContent);
-  const rows = (id) => [...page.getElementById(id).rows].slice(1).map(texts);
-  const box = page.getElementById("search");
-  const found = QUERIES.map((query) => {
-    box.value = query;
-    box.dispatchEvent(new Event("input"));
-    return rows("found");
-  });
-  page.querySelector("a[data-group='1']").click();
-  document.getElementById("seen").textContent = JSON.stringify({
-    found, members: rows("found"), links: rows("links"), groups: rows("groups"), title: page.title,
-    widths: [...page.images].map((image) => image.naturalWidth), scripts: page.scripts.length,
-  });
-}</script>"""
 
 
-def written(model, folder, **options):
-    fastrel.write_report(model, folder / "report.html", **options)
-    return (folder / "report.html").read_text(encoding="utf-8")
+def fitted_view(model, **options):
+    data = data_of(fastrel.explore(model, **options).html)
+    return data["views"][data["fittedView"]]
 
 
-@pytest.fixture(scope="module")
-def awkward():
-    features = pd.DataFrame({MARKUP: [1] * 10 + [0] * 10})
-    return SBM(assortative=True).fit(two_teams(features=features))
-
-
-def test_the_page_works_in_a_browser_and_names_stay_text(awkward, tmp_path):
-    chromium = shutil.which("chromium") or pytest.skip("no chromium on PATH")
-    written(awkward, tmp_path, title=MARKUP, notes=[MARKUP])
-    queries = json.dumps(["ZOE", "script>", "z", "nobody", "東"])
-    (tmp_path / "reader.html").write_text(READER.replace("QUERIES", queries))
-    options = [f"--user-data-dir={tmp_path / 'profile'}", "--allow-file-access-from-files", "--dump-dom"]
-    command = [chromium, *FLAGS, *options, (tmp_path / "reader.html").as_uri()]
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
-    seen = json.loads(unescape(re.search('<pre id="seen">(.*?)</pre>', dom)[1]))
-
-    assert (seen["title"], seen["scripts"]) == (MARKUP, 2)
-    assert (len(seen["widths"]), min(seen["widths"]) > 500) == (4, True)
-    assert seen["found"][0] == [["Zoë", "0", "100%", "", "9"]]
-    names = [[row[0] for row in rows] for rows in seen["found"][1:]]
-    assert names == [AWKWARD_NAMES[:2], ["z", "Zoë"], [], ["東京"]]
-    assert {row[0] for row in seen["members"]} == awkward.communities()[1]
-    assert seen["links"][0][:4:2] == AWKWARD_NAMES[:2]
-    assert AWKWARD_NAMES[4] in seen["groups"][0][4]
-    assert f"▲ {MARKUP}" in seen["groups"][0][5]
-
-
-def test_the_page_needs_nothing_else_and_holds_no_markup_from_names(awkward, tmp_path):
-    page = written(awkward, tmp_path, title=MARKUP, notes=[MARKUP])
+def test_the_page_needs_nothing_else_and_holds_no_markup_from_names(tmp_path):
+    model = SBM(assortative=True).fit(two_teams(features=pd.DataFrame({MARKUP: [1] * 10 + [0] * 10})))
+    fastrel.write_report(model, tmp_path / "report.html", title=MARKUP, notes=[MARKUP, "\ud800"])
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', page))
-    assert (page.count("<script"), page.count("</script"), "<!--" in page, "<img src=x" in page) == (
-        2,
-        2,
-        False,
-        False,
+    assert (page.count("<script"), page.count("</script")) == (2, 2)
+    assert ("<!--" in page, "<img src=x" in page) == (False, False)
+    assert sorted(data_of(page)["nodes"]["names"]) == sorted(model.nodes_)
+    assert {"adjacency", "blocks", "memberships"} <= set(re.findall(r'<img alt="(\w+)"', page))
+
+
+@pytest.mark.parametrize("name", ODD_GRAPHS)
+def test_odd_graphs(name, without_pictures):
+    page = fastrel.explore(SBM(nested=True).fit(ODD_GRAPHS[name])).html
+    assert len(set(data_of(page)["nodes"]["names"])) == ODD_GRAPHS[name].n_nodes
+    assert not re.search(r"\b(nan|inf|None)\b", text_of(page))
+
+
+def test_the_answer_comes_before_the_method(without_pictures):
+    text = text_of(fastrel.explore(office(), title="Office").html)
+    assert text.startswith(
+        "Office 2 groups among 55 nodes and 135 links. 67% of the links stay inside a group. "
+        "The model is at least 90% sure of 54 nodes."
     )
-    data = json.loads(re.search('application/json">(.*?)</script>', page)[1])
-    assert sorted(data["nodes"]["name"]) == sorted(awkward.nodes_)
+    assert "Of 3 suggestions like these, about 1 should prove right" in text
+    assert text.index("Suggesting(") > text.index("How it was fitted")
 
 
-@pytest.mark.parametrize("name", ["one node", "no links", "clique", "directed", "bipartite"])
-def test_odd_graphs(name, tmp_path):
-    page = written(SBM(nested=True).fit(ODD_GRAPHS[name]), tmp_path)
-    assert page.count("<img") == 5
-    assert ("No link is missing" in page) == (name in ("one node", "clique"))
-    assert not re.search(r"\b(nan|inf|None)\b", re.sub(r'"data:[^"]*"', "", page))
+@pytest.mark.parametrize("strays", [0, 3])
+def test_noise_has_no_groups_no_confidence_and_no_likely_links(strays):
+    graph = nx.gnm_random_graph(200, 800, seed=0)
+    graph.add_edges_from((f"a{n}", f"b{n}") for n in range(strays))
+    graph.add_nodes_from(f"c{n}" for n in range(strays))
+    page = fastrel.explore(SBM(assortative=True).fit(graph)).html
+    assert text_of(page).startswith("Groups No group structure found among")
+    assert ("%" in text_of(page), data_of(page)["suggestions"]) == (False, [])
+
+
+def test_warnings_stand_at_the_top(without_pictures):
+    graph, _ = fastrel.datasets.planted_partition(120, 3)
+    page = fastrel.explore(MMDCB(3, n_sweeps=12, n_chains=2).fit(graph)).html
+    assert "has not converged" in page[page.index("<header>") : page.index("</header>")]
+    assert "Effective samples" in page
+    doubtful = Suggesting([0, 0, 1, 1], np.repeat([[0.55, 0.45], [0.45, 0.55]], 2, axis=0))
+    assert "only 55% likely" in fastrel.explore(doubtful.fit([(0, 1), (1, 2), (2, 3)])).html
+
+
+def test_groups_are_named_by_the_user_by_a_typical_value_or_by_their_members(without_pictures):
+    years = pd.DataFrame({"year": ["2009"] * 40 + ["2010"] * 20 + list("abcd") * 25})
+    view = fitted_view(rings(8, 20, nodes=range(160), attributes=years), group_names={4: "Mine"})
+    names = view["names"]
+    assert names[:2] == ["year 2009, around nodes 0 and 1", "year 2009, around nodes 20 and 21"]
+    assert names[2:5] == ["year 2010", "Around nodes 60 and 61", "Mine"]
+    assert view["marks"]["2"] == ["year 2010: 100% of this group, 0% of the rest"]
+
+
+def test_nodes_go_by_their_own_names(without_pictures):
+    two_mode = Suggesting([0, 0, 1, 1]).fit(Graph([(1, 7), (7, 8), (1, 8)], bipartite=True))
+    names = data_of(fastrel.explore(two_mode).html)["nodes"]["names"]
+    assert sorted(names) == ["1", "7 (first column)", "7 (second column)", "8"]
+    labels = pd.DataFrame({"Label": [*"abcdefghij", "j", None]})
+    nodes = data_of(fastrel.explore(rings(2, 6, nodes=range(12), attributes=labels)).html)["nodes"]
+    named = dict(zip(nodes["ids"], nodes["names"], strict=True))
+    assert [named[node] for node in ("0", "9", "10", "11")] == ["a", "j (9)", "j (10)", "11"]
+
+
+def test_columns_keeps_other_attributes_out_of_the_page(without_pictures):
+    assert "team sales" in fastrel.explore(office(), columns=["team"]).html
+    page = fastrel.explore(office(), columns=["pay"]).html
+    assert ("sales" in page, "1053" in page) == (False, True)
+    assert "pay" not in str(data_of(fastrel.explore(office(), columns=[]).html))
+    with pytest.raises(ValueError, match="no attribute or feature 'wage'"):
+        fastrel.explore(office(), columns=["wage"])
+
+
+def test_a_missing_link_has_its_reasons(without_pictures):
+    links = data_of(fastrel.explore(office()).html)["suggestions"]
+    assert [link["chance"] for link in links] == ["70%", "50%", "1 in 50"]
+    assert links[0]["reasons"] == "1 shared contact: lawyer 1. They are in the same group."
+    assert links[1]["reasons"] == f"2 shared contacts: {SALES[1]}, lawyer 0."
+
+    features = np.random.default_rng(0).normal(size=(40, 8))
+    features[25] = features[5]
+    dorms = pd.DataFrame({"dorm": ["north" if node in (5, 25) else "south" for node in range(40)]})
+    model = rings(2, 20, nodes=range(40), features=features, attributes=dorms)
+    model.suggested = [(5, 25, 0.3)]
+    reasons = data_of(fastrel.explore(model).html)["suggestions"][0]["reasons"]
+    assert re.fullmatch(
+        r"Both have dorm north. Their features are more alike than in 9\d% of pairs.", reasons
+    )
 
 
 @pytest.mark.parametrize(
-    ("model", "text"), [(DaRM(n_steps=2), "Groups found in"), (MMDCB(n_sweeps=20), "Effective samples")]
+    ("table", "message"),
+    [
+        ({"node": [0], "group": [0]}, "rows of node, period and group"),
+        ({"node": [0, 0], "period": 1, "group": [0, 1]}, "twice in one period"),
+        ({"node": [0], "period": [None], "group": [0]}, "empty cell"),
+        ({"node": [0], "period": 1, "group": ["a"]}, "whole numbers"),
+        ({"node": [99], "period": 1, "group": [0]}, "unknown node id 99"),
+    ],
 )
-def test_each_model_adds_its_own_facts(model, text, tmp_path):
-    page = written(model.fit(two_teams()), tmp_path)
-    assert (text in page, 'alt="trace"' in page) == (True, True)
-
-
-@pytest.mark.parametrize("form", [np.array, sp.csr_array])
-def test_a_feature_tells_only_beyond_chance(form):
-    labels, features = np.repeat([0, 1, 2], 100), np.random.default_rng(0).normal(size=(300, 40))
-    features[:, 0] = 0.1
-    features[:, 7] = 1000 + 1e-3 * (features[:, 7] + 3 * (labels == 1))
-    model = Given(labels).fit(Graph([], nodes=range(300), features=form(features)))
-    told = [
-        [(name, inside > outside) for name, inside, outside in group] for group in telling_features(model, 3)
-    ]
-    assert told == [[("feature 7", False)], [("feature 7", True)], [("feature 7", False)]]
+def test_a_bad_table_of_periods_is_refused(table, message):
+    with pytest.raises(ValueError, match=message):
+        fastrel.explore(rings(2, 3), periods=pd.DataFrame(table))
