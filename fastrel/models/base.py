@@ -103,7 +103,9 @@ class Model(BaseEstimator):
         check_is_fitted(self, "graph_")
         check_integer("k", k, 0)
         asking = None if nodes is None else pd.unique(self.graph_.positions(nodes))
-        pairs, probabilities = self._best_links(int(k), asking)
+        return self._link_table(*self._best_links(int(k), asking))
+
+    def _link_table(self, pairs: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:
         ends = self.nodes_[pairs.T]
         frame = pd.DataFrame({"source": ends[0], "target": ends[1], "probability": probabilities})
         if self.graph_.sides is not None:

@@ -31,7 +31,7 @@ class OpenPairs:
         graph = structure.graph
         self.n_nodes, self.directed = graph.n_nodes, graph.directed
         self.count = PairNumbers(graph).count * (1 + graph.directed) - graph.n_edges
-        known = link_matrix(graph) if graph.directed else structure.adjacency
+        self.known = known = link_matrix(graph) if graph.directed else structure.adjacency
         self.sides = (
             np.zeros(graph.n_nodes, np.int64) if graph.sides is None else graph.sides.astype(np.int64)
         )
@@ -51,8 +51,13 @@ class OpenPairs:
         return np.column_stack(np.divmod(keys, self.n_nodes))
 
     def is_linked(self, pairs: np.ndarray) -> np.ndarray:
+        return self.link_rows(pairs) >= 0
+
+    def link_rows(self, pairs: np.ndarray) -> np.ndarray:
+        """Each pair's row in the graph's `links`, or −1."""
         keys = self.keys(pairs)
-        return self._link_keys[np.searchsorted(self._link_keys, keys)] == keys
+        rows = np.searchsorted(self._link_keys, keys)
+        return np.where(self._link_keys[rows] == keys, rows, -1)
 
     def contains(self, pairs: np.ndarray) -> np.ndarray:
         first, second = pairs.T

@@ -1,4 +1,4 @@
-"""Preferential attachment and Adamic-Adar: link scores to compare with, which are not probabilities."""
+"""Preferential attachment, Adamic-Adar and recent activity: scores to compare with, not probabilities."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from fastrel.graph import Graph
 from fastrel.models.base import Model
+from fastrel.models.links.recency import recent_activity
 from fastrel.models.links.topology import Pairs, Topology
 from fastrel.models.links.walks import ADAMIC_ADAR
 from fastrel.ranking import Products, Proposer, Structure, by_weight
@@ -17,16 +18,28 @@ class Degrees(Model):
     random_state, n_threads, progress = 0, None, False
 
     def predict_links(self, pairs: Any) -> np.ndarray:
-        return self._structure.degrees[self.graph_.pair_positions(pairs)].prod(axis=1, dtype=np.float64)
+        return self._weights[self.graph_.pair_positions(pairs)].prod(axis=1, dtype=np.float64)
+
+    def _usable_kinds(self, graph: Graph) -> Graph:
+        return graph  # a baseline gives no notices
 
     def _usable_links(self, graph: Graph) -> Graph:
-        return graph.plain()
+        return graph
 
     def _fit(self, graph: Graph) -> None:
-        self._structure = Topology(graph, is_hub=np.ones(graph.n_nodes, bool))  # no longer walks are needed
+        is_hub = np.ones(graph.n_nodes, bool)  # no walks longer than two steps are needed
+        self._structure = Topology(graph.plain(), is_hub)
+        self._weights: np.ndarray = self._structure.degrees
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:
-        return [by_weight(structure.degrees + 1, structure.graph.sides)]
+        return [by_weight(self._weights + 1e-9, structure.graph.sides)]
+
+
+class RecentActivity(Degrees):
+    """The product of the two nodes' decayed counts of events."""
+
+    def _fit(self, graph: Graph) -> None:
+        self._weights = recent_activity(graph)
 
 
 class AdamicAdar(Degrees):

@@ -3,12 +3,12 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from scipy.optimize import brentq, minimize
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from fastrel._backends.threads import map_threads
+from fastrel._jit import jit
 from fastrel.models.links.settings import SETTINGS
 from fastrel.storage.stored import Floats, OrNone, Record
 
@@ -141,7 +141,7 @@ def _train_layers(
     return [layer.copy() for layer in layers]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@jit(fastmath=True)
 def _forward(
     table: np.ndarray,
     scaling: np.ndarray,
@@ -172,14 +172,19 @@ def _forward(
     return found
 
 
-STORED_CLASSIFIER = OrNone(
-    Record(
-        PairClassifier,
-        scaling=Floats("4 T"),
-        linear=Floats("T+1"),
-        first=Floats("T+1 A"),
-        second=Floats("A+1 B"),
-        last=Floats("B+1 1"),
-        curve=Floats("2 5"),
+def stored_classifier(n_columns: str) -> OrNone:
+    """How a model file holds one. `n_columns` is a letter for the length of its descriptions."""
+    return OrNone(
+        Record(
+            PairClassifier,
+            scaling=Floats(f"4 {n_columns}"),
+            linear=Floats(f"{n_columns}+1"),
+            first=Floats(f"{n_columns}+1 A"),
+            second=Floats("A+1 B"),
+            last=Floats("B+1 1"),
+            curve=Floats("2 5"),
+        )
     )
-)
+
+
+STORED_CLASSIFIER = stored_classifier("T")

@@ -4,9 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 from sklearn.preprocessing import normalize
 
+from fastrel._jit import jit
 from fastrel.graph import Graph
 from fastrel.graph.values import Features
 from fastrel.linalg import cosines, link_covariance_axes, principal_components, scaled_features
@@ -92,7 +92,7 @@ class FeatureSimilarity:
         return [Nearest(points if counts is None else normalize(points)), Nearest(self.levels[:, 1])]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@jit(fastmath=True)
 def _compare_counts(
     table: tuple[np.ndarray, np.ndarray, np.ndarray, int],
     lists: tuple[np.ndarray, np.ndarray],

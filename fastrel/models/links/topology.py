@@ -3,14 +3,14 @@
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 from scipy.sparse.csgraph import connected_components
 
+from fastrel._jit import jit
 from fastrel.graph import Graph
 from fastrel.linalg import normalized_adjacency, propagate
 from fastrel.models.links import walks
 from fastrel.models.links.settings import SETTINGS
-from fastrel.ranking import Structure, link_matrix
+from fastrel.ranking import OpenPairs, Structure, link_matrix
 
 
 def _find_hubs(degrees: np.ndarray) -> np.ndarray:
@@ -21,13 +21,37 @@ def _find_hubs(degrees: np.ndarray) -> np.ndarray:
 
 
 class Topology(Structure):
-    """A graph's lists of neighbours, its hubs, and tables of local statistics with a row for each node."""
+    """A graph's lists of neighbours, its hubs, and tables of local statistics with a row for each node.
+
+    All are of the positive links, which `graph` holds. `signed_graph` is the graph as it was given.
+    """
 
     def __init__(self, graph: Graph, is_hub: np.ndarray | None = None) -> None:
-        super().__init__(graph)
+        super().__init__(graph.positive())
+        self.signed_graph = graph
+        self._of_both_signs = Topology(graph.unweighted()) if graph.signed else None
         self.starts, self.neighbours = self.adjacency.indptr, self.adjacency.indices
         self.is_hub = _find_hubs(self.degrees) if is_hub is None else is_hub
         self.tails = np.repeat(np.arange(graph.n_nodes), self.degrees)  # whose list each entry is in
+
+    @property
+    def linked(self) -> "Topology":
+        """The same for all linked pairs, whatever their sign."""
+        return self._of_both_signs or self
+
+    @cached_property
+    def open_pairs(self) -> OpenPairs:
+        return OpenPairs(self) if self.linked is self else self.linked.open_pairs
+
+    @cached_property
+    def is_unlinked(self) -> np.ndarray:
+        return self.linked.degrees == 0
+
+    def is_tie(self, pairs: np.ndarray) -> np.ndarray:
+        """Whether each of M×2 positions is a positive link."""
+        rows = self.open_pairs.link_rows(pairs)
+        weights = self.signed_graph.weights
+        return (rows >= 0) & (weights[rows] > 0) if weights is not None and len(weights) else rows >= 0
 
     def propagate(self, vectors: np.ndarray, hops: tuple[int, ...]) -> np.ndarray:
         """N × len(hops) × D unit vectors, after so many steps of averaging with the neighbours."""
@@ -143,7 +167,7 @@ def describe_walks(pairs: Pairs) -> list[np.ndarray]:
     return columns
 
 
-@njit(cache=True, nogil=True)
+@jit
 def _count_triangles(starts: np.ndarray, higher: np.ndarray) -> np.ndarray:
     """The triangles on each link, from lists of the neighbours of higher degree, which are always short."""
     counts = np.zeros(len(higher), np.int64)

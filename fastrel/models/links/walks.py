@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from fastrel._jit import jit
 
 OUT, IN = 1, 2
 _FAN = 12  # neighbours followed at each of the last two steps of a walk of four
@@ -34,7 +35,7 @@ class Lists(NamedTuple):
     directions: np.ndarray
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@jit(error_model="numpy")
 def count_walks(
     lists: Lists,
     is_hub: np.ndarray,
