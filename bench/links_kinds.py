@@ -1,4 +1,4 @@
-"""The tables of docs/links.md for two modes, time, new nodes and suspicious links. `bench.links` runs them."""
+"""The parts of `bench.links` for two modes, time, new nodes and suspicious links."""
 
 import time
 
@@ -14,7 +14,7 @@ EASE_PENALTIES = 3 * 10 ** np.arange(0, 4.1, 0.25)
 
 
 def two_mode_table(name):
-    """`GRAPH` or `GRAPH:ROWS` reads a graph's features as links. A path is a table of user, item and rating."""
+    """`GRAPH[:ROWS]` reads a graph's features as links. A path is a table of user, item and rating."""
     if "/" in name:
         users, items, ratings = pd.read_csv(name, sep="\t").to_numpy().T[:3]
         return sp.coo_array((ratings.astype(float), (pd.factorize(users)[0], pd.factorize(items)[0])))

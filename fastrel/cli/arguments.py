@@ -75,6 +75,12 @@ def build_parser() -> ArgumentParser:
     links.add_argument(
         "--missing", type=float, metavar="SHARE", help="the share of links missing (default: 0.1)"
     )
+    links.add_argument("--suspicious", action="store_true", help="the K known links least likely to be real")
+    evaluate.add_argument(
+        "--split",
+        choices=["time", "random"],
+        help="which links to hold out (default: time, if there are times)",
+    )
     evaluate.add_argument(
         "--labels", metavar="FILE", help="a table of node ids (first) and true classes (last)"
     )

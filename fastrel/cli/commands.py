@@ -58,6 +58,8 @@ def fit(arguments: Namespace) -> None:
 
 def links(arguments: Namespace) -> None:
     check_integer("--top", arguments.top, 1)
+    if arguments.suspicious and (arguments.per_node or arguments.missing is not None):
+        raise ValueError("--suspicious lists known links, so it takes neither --per-node nor --missing")
     check_outputs(arguments, TABLES)
     graph, model = read_file(arguments), _predictor(arguments)
     if arguments.out:
@@ -65,12 +67,16 @@ def links(arguments: Namespace) -> None:
     if arguments.missing is not None:
         model.set_params(missing=arguments.missing)
     start = time.perf_counter()
-    frame = model.fit(graph).top_links(arguments.top, nodes=graph.nodes if arguments.per_node else None)
+    model.fit(graph)
     _say(f"fitted {graph}")
-    _say(
-        f"ranked {len(frame):,} links in {time.perf_counter() - start:.1f} s; about "
-        f"{frame['probability'].sum():,.0f} are real if {100 * model.missing:g}% of all links are missing"
-    )
+    if arguments.suspicious:
+        frame = model.suspicious_links(arguments.top)
+        promise = f"{(1 - frame['probability']).sum():,.0f} are errors if 1% of all links are"
+    else:
+        frame = model.top_links(arguments.top, nodes=graph.nodes if arguments.per_node else None)
+        promise = f"{frame['probability'].sum():,.0f} are real if {100 * model.missing:g}% of all links are "
+        promise += "missing" if graph.times is None else "still to come"
+    _say(f"ranked {len(frame):,} links in {time.perf_counter() - start:.1f} s; about {promise}")
     _save(model, arguments.save)
     rounded = np.array([f"{value:.4g}" for value in frame["probability"]], float)
     write_table(frame.assign(probability=rounded), arguments.out)
@@ -78,7 +84,7 @@ def links(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
-    from fastrel.cli.evaluation import table_lines  # which loads scikit-learn and Numba
+    from fastrel.cli.evaluation import held_out_links, table_lines  # which loads scikit-learn and Numba
 
     graph, labels = read_file(arguments), None
     if arguments.labels is not None:
@@ -90,8 +96,9 @@ def evaluate(arguments: Namespace) -> None:
     for model in models.values():  # before the first line of the table
         model._check_options()
         model._check_graph(graph)
-    split = fastrel.split_links(graph, random_state=arguments.seed)
-    _say(f"held out {split.test_labels.sum():,} links of {graph}, and as many non-links")
+    split = held_out_links(graph, arguments.split, arguments.seed)
+    which = "" if split.train.times is None else "the latest "
+    _say(f"held out {which}{split.test_labels.sum():,} links of {graph}, and as many non-links")
     for line in table_lines(models, split, labels):
         print(line, flush=True)
     _say(

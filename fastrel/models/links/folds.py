@@ -85,7 +85,7 @@ def draw_folds(graph: Graph, share: float, most: int, enough: int, rng: np.rando
 
 
 def time_folds(graph: Graph, most: int) -> list[Fold]:
-    """Rolling-origin folds (Tashman 2000), latest first. None if the links began at too few distinct times."""
+    """Rolling-origin folds (Tashman 2000), latest first. Empty if the links began at too few times."""
     ties = graph.positive()
     if ties.times is None or not ties.n_edges:
         return []
@@ -106,7 +106,7 @@ def time_folds(graph: Graph, most: int) -> list[Fold]:
 
 
 def node_folds(whole: Topology, rng: np.random.Generator) -> list[Fold]:
-    """Disjoint sets of linked nodes. In a two-mode graph they come from the sides that have unlinked nodes."""
+    """Disjoint sets of linked nodes. In a two-mode graph, only from sides that have unlinked nodes."""
     graph, sides = whole.graph, whole.open_pairs.sides
     nodes = rng.permutation(np.flatnonzero((whole.degrees > 0) & np.isin(sides, sides[whole.is_unlinked])))
     folds: list[Fold] = []
@@ -138,7 +138,7 @@ def _degree_correction(
         return np.bincount(np.minimum(values, top).ravel(), minlength=top + 1) + 1.0
 
     n_nodes = counts(degrees)
-    # Missing links would leave this many nodes with none. If there are fewer, they do not get the others' links.
+    # Missing links would leave this many nodes unlinked. If fewer are, each still lacks only about one link.
     n_nodes[0] = max(n_nodes[0], SETTINGS.default_missing * n_nodes[1])
     gains = counts(degrees[links] - 1) / n_nodes * counts(thinned) / counts(thinned[links])
     return np.log(gains)[np.minimum(thinned[pairs], top)].sum(axis=1)

@@ -16,7 +16,7 @@ _SCALES = np.array([30, 10, 3], np.float32)[:, None]  # so that small sums are n
 
 
 class LinkKinds(NamedTuple):
-    """Which values the links of a graph have. The whole graph decides, so all its folds get the same columns."""
+    """Which values a graph's links have. The whole graph decides, so all folds get the same columns."""
 
     typical_weight: float | None  # the geometric mean of their sizes, if those vary
     signed: bool

@@ -21,7 +21,7 @@ from fastrel.models.base import GroupModel, Model
 from fastrel.models.links import suspicious
 from fastrel.models.links.classifier import STORED_CLASSIFIER, stored_classifier
 from fastrel.models.links.features import STORED_FEATURES, FeatureSimilarity, NodeFeatures
-from fastrel.models.links.folds import Fold, draw_folds, node_folds, time_folds
+from fastrel.models.links.folds import Fold, TimeFold, draw_folds, node_folds, time_folds
 from fastrel.models.links.groups import ModelScores, SharedGroups, refitted
 from fastrel.models.links.link_values import LinkKinds, LinkValues
 from fastrel.models.links.memory import fit_bytes, scorer_bytes
@@ -174,7 +174,8 @@ class LinkPredictor(Model):
             self._classifier = learn(tables, rng)
             del tables
             # Folds by time already hold the nodes that were new in them.
-            if self._features is not None and whole.is_unlinked.any() and graph.times is None:
+            is_by_time = any(isinstance(fold, TimeFold) for fold in folds)
+            if self._features is not None and whole.is_unlinked.any() and not is_by_time:
                 self._learn_new_nodes(whole, self._features, rng)
 
     def _training_folds(self, whole: Topology, embed: Embed | None, rng: np.random.Generator) -> list[Fold]:

@@ -1,7 +1,7 @@
 """Collaborative filtering for two-mode graphs: EASE (Steck 2019) and cosine nearest neighbours.
 
-Each node of the smaller side is regressed on the others of that side, in the degree-normalised table of links.
-Where that side is large, only its nodes of highest degree are regressors, so memory stays linear in the graph.
+Each node of the smaller side is regressed on the others of that side, in the degree-normalised link table.
+If that side is large, only its nodes of highest degree are regressors, so memory stays linear in the graph.
 """
 
 import numpy as np
@@ -88,7 +88,7 @@ class CollaborativeFilter:
 
 
 class _Recommender:
-    """The partners with the highest scores under one similarity, among the other side's nodes of high degree."""
+    """The partners that one similarity scores highest, among the other side's nodes of high degree."""
 
     def __init__(self, model: CollaborativeFilter, similarity: int) -> None:
         self.model, self.weights = model, np.ascontiguousarray(model.similarities[:, :, similarity].T)
@@ -159,7 +159,7 @@ def _sum_similarities(
     pairs: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """For each (row, node) of `pairs`, the row's similarities to the node's neighbours times the links' values."""
+    """For each (row, node), the row's similarities to the node's neighbours, weighted by `values`."""
     starts, neighbours = lists
     for pair in range(len(pairs)):
         row, node = pairs[pair, 0], pairs[pair, 1]

@@ -29,6 +29,10 @@ ODD = {
     "many components": Graph([(2 * n, 2 * n + 1) for n in range(9)], features=sp.eye_array(18, format="csr")),
     "one side empty": Graph([], nodes=[(0, "a"), (0, "b")], bipartite=True),
     "directed cycle": Graph([(0, 1), (1, 2), (2, 0)], directed=True),
+    "two modes and a spare node": Graph(
+        [("a", "x")], nodes=[(0, "a"), (0, "b"), (1, "x")], features=np.eye(3), weights=[2], bipartite=True
+    ),
+    "two times": Graph([(0, 1), (1, 2), (0, 1), (2, 3)], times=[1, 1, 2, 2], layers=list("abab")),
 }
 
 

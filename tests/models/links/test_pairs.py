@@ -7,7 +7,8 @@ import pytest
 from fastrel import Graph
 from fastrel.models.links import walks
 from fastrel.models.links.baselines import AdamicAdar
-from fastrel.models.links.negatives import NegativeSampler
+from fastrel.models.links.link_values import LinkKinds, LinkValues
+from fastrel.models.links.negatives import NegativeSampler, NewNodeSampler
 from fastrel.models.links.topology import Pairs, Topology
 from fastrel.ranking import OpenPairs, link_matrix
 from tests.models.links.cases import blocks
@@ -41,6 +42,21 @@ def test_walks_match_matrix_products():
         assert pairs.walks[:, column] == pytest.approx(matrix[*pairs.ordered.T], rel=1e-5), column
 
 
+def test_weighted_walks_and_strengths_match_matrix_products():
+    rng = np.random.default_rng(0)
+    graph = Graph(rng.integers(60, size=(200, 2)), weights=rng.normal(size=200))
+    structure, kinds = Topology(graph), LinkKinds.of(graph)
+    pairs, degrees = open_pairs(structure.linked), structure.linked.degrees
+    sums, own, _ = LinkValues(kinds, structure)(pairs)
+    for column, values in enumerate(kinds.values(graph).T):
+        links = np.zeros((graph.n_nodes, graph.n_nodes))
+        links[*graph.links.T] = links[*graph.links.T[::-1]] = values
+        half = links / np.sqrt(degrees)
+        for found, matrix in ((column, 30 * half @ half.T), (3 + column, 10 * half @ half @ links)):
+            assert sums[:, found] == pytest.approx(np.arcsinh(matrix[*pairs.ordered.T]), abs=1e-4)
+        assert own[:, column] == pytest.approx(np.arcsinh(links.sum(axis=1))[pairs.ordered[:, 0]], abs=1e-4)
+
+
 def test_adamic_adar_and_clustering_match_networkx():
     peer = nx.Graph(nx.karate_club_graph().edges)
     model = AdamicAdar().fit(peer)
@@ -54,12 +70,20 @@ def test_adamic_adar_and_clustering_match_networkx():
 
 
 @pytest.mark.parametrize("options", [{}, {"directed": True}, {"bipartite": True}])
-def test_noise_is_drawn_at_its_stated_rates(options):
+@pytest.mark.parametrize(
+    "make",
+    [
+        NegativeSampler,
+        lambda structure, *rest: NegativeSampler(structure, *rest, weights=structure.degrees**2),
+        lambda *given: NewNodeSampler(*given, nodes=np.array([0, 3, 7, 36])),
+    ],
+)
+def test_noise_is_drawn_at_its_stated_rates(make, options):
     """Calibration rests on this."""
     graph, rng = blocks(40, 120, **options), np.random.default_rng(0)
     structure = Topology(graph, is_hub=np.arange(graph.n_nodes) % 9 == 0)
-    noise = NegativeSampler(structure, np.arange(graph.n_nodes) % 7, 500_000)
+    noise = make(structure, np.arange(graph.n_nodes) % 7, 500_000)
     pairs, keys = open_pairs(structure), OpenPairs(structure).keys
     counts = np.bincount(keys(noise.draw(rng)), minlength=graph.n_nodes**2)[keys(pairs.given)]
     rates = noise.rates(pairs)
-    assert np.abs((counts - rates) / np.sqrt(rates)).max() < 4.5
+    assert np.abs((counts - rates) / np.sqrt(rates + 1e-9)).max() < 4.5

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 import fastrel
 from bench.graphs import load_graph
-from fastrel import SBM, DaRM, Graph, LinkPredictor, Notice, split_links
+from fastrel import SBM, DaRM, Graph, LinkPredictor, split_links
 from fastrel.models.links.baselines import AdamicAdar
 from fastrel.models.links.evaluation import score_links
 from tests.models.links.cases import blocks, geometric, held_out_auc
@@ -125,14 +125,8 @@ def test_the_seed_decides_and_the_order_of_rows_and_threads_does_not():
     graph = geometric(400, with_features=True)
     turned = Graph(graph.edges[::-1, ::-1], nodes=graph.nodes, features=graph.features)
     table = LinkPredictor(n_threads=3).fit(graph).top_links(30)
-    assert table.equals(LinkPredictor(n_threads=3).fit(turned).top_links(30))
+    assert table.equals(LinkPredictor(n_threads=1).fit(turned).top_links(30))
     assert not table.equals(LinkPredictor(random_state=1).fit(graph).top_links(30))
-
-
-def test_unused_weights_are_noted_and_direction_is_kept():
-    graph = Graph([(0, 1), (1, 2)], weights=[1, 2], directed=True)
-    with pytest.warns(Notice, match="does not use the links' weights: it fits the plain directed"):
-        assert len(LinkPredictor().fit(graph).top_links(9)) == 4
 
 
 @pytest.mark.parametrize(
