@@ -119,7 +119,7 @@ def test_features_choose_darm_and_a_text_column_is_noted(links, tmp_path, capsys
     pd.DataFrame(rows, columns=["id", "p", "q", "team"]).to_csv(tmp_path / "nodes.csv", index=False)
     assert run(["fit", links, "--features", str(tmp_path / "nodes.csv")]) == 0
     err = capsys.readouterr().err
-    assert "note: left out the column 'team'" in err
+    assert "note: features: 'p', 'q' as yes or no; 'team' as 1 category" in err
     assert "darm found" in err
 
 
@@ -179,6 +179,17 @@ def test_an_error_is_one_line_and_status_2(links, tmp_path, monkeypatch, capsys,
     assert run(arguments.split()) == 2
     out, err = capsys.readouterr()
     assert (out, err.count("\n"), message in err) == ("", 1, True)
+
+
+def test_the_columns_that_were_taken_are_told(tmp_path, capsys):
+    (tmp_path / "mails.csv").write_text("date,to,from,kind\n2024-01-01,a,b,cc\n2024-01-02,a,b,bcc\n")
+    assert run(["info", str(tmp_path / "mails.csv"), "--layer", "kind", "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert (
+        err
+        == "note: took the columns 'from' and 'to' as ends, no weights, 'date' as times, 'kind' as layers\n"
+    )
+    assert [json.loads(out)[name] for name in ("n_edges", "n_events", "n_layers")] == [1, 2, 2]
 
 
 def test_a_closed_pipe_is_quiet(links):
@@ -243,8 +254,8 @@ def test_evaluate_prints_each_model_beside_the_baselines(teams, capsys):
         (["links", "--top", "0"], None, "--top must be at least 1"),
         (["links", "--missing", "1"], None, "--missing must be above 0"),
         (["evaluate", "--groups", "97"], None, "--groups is 97"),
-        (["evaluate"], "x,1\ny,2\n", "none of the graph's node ids"),
-        (["evaluate"], "=0_0,1\n=0_0,2\n", "a second class"),
+        (["evaluate"], "x,1\ny,2\n", "none of its ids"),
+        (["evaluate"], "=0_0,1\n=0_0,2\n", "two rows"),
     ],
 )
 def test_links_and_evaluate_refuse_bad_input(teams, tmp_path, capsys, arguments, labels, message):

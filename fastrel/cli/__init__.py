@@ -1,11 +1,13 @@
 """The `fastrel` command. Nothing heavy is imported until the arguments are parsed."""
 
 import gc
+import logging
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import NoReturn
 
@@ -32,10 +34,9 @@ def run(argv: Sequence[str]) -> int:
         arguments = build_parser().parse_args(argv)
         module = "info" if arguments.command == "info" else "commands"
         command = getattr(import_module(f"fastrel.cli.{module}"), arguments.command)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _columns_told():
             warnings.showwarning = lambda message, *_: _tell("note", message)
             command(arguments)
-        sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
         return _BROKEN_PIPE
@@ -46,6 +47,22 @@ def run(argv: Sequence[str]) -> int:
         _tell("fastrel: error", str(error) or "out of memory")
         return 2
     return 0
+
+
+@contextmanager
+def _columns_told() -> Iterator[None]:
+    """End a command's messages with the columns that it took as ends, weights, times and layers."""
+    log, handler, told = logging.getLogger("fastrel.columns"), logging.Handler(), list[logging.LogRecord]()
+    handler.emit = told.append  # type: ignore[method-assign, assignment]
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+    sys.stdout.flush()
+    for record in told[-1:]:  # a file that was read twice counts as it was read last
+        _tell("note", record.getMessage())
 
 
 def _tell(kind: str, message: object) -> None:

@@ -18,22 +18,27 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 PREDICTOR = "link-predictor"
 # The options of `read_graph`. One that is not given is not passed.
 READING: dict[str, dict[str, Any]] = {
-    "features": {"metavar": "FILE", "help": "a table of node ids and their numeric features"},
+    "features": {"metavar": "FILE", "help": "a table of node ids and what models should fit"},
+    "attributes": {"metavar": "FILE", "help": "a table of node ids and what only describes them"},
     "directed": {"action": BooleanOptionalAction, "help": "default: only where the file declares so"},
-    "bipartite": {"action": "store_true", "help": "keep the two columns' ids apart"},
+    "bipartite": {"action": BooleanOptionalAction, "help": "keep the two columns' ids apart"},
     "format": {"help": "table, xlsx, parquet, npy, npz, mtx, gml, graphml, gexf, pajek or metis"},
     "source": {"metavar": "COLUMN", "help": "the column of a link's first end, by name or by number from 0"},
     "target": {"metavar": "COLUMN", "help": "the column of its second end"},
     "weight": {"metavar": "COLUMN", "help": "the column or attribute of weights"},
+    "time": {"metavar": "COLUMN", "help": "the column or attribute of times or dates"},
+    "layer": {"metavar": "COLUMN", "help": "the column or attribute of the kinds of link"},
     "header": {"action": BooleanOptionalAction, "help": "whether the first row names the columns"},
     "delimiter": {
         "type": lambda text: "\t" if text in ("tab", r"\t") else text,
         "help": "the character between cells, or tab",
     },
     "decimal": {"metavar": "MARK", "help": "the decimal mark, . or ,"},
+    "comments": {"action": BooleanOptionalAction, "help": "whether a row that starts with '# ' is a comment"},
+    "day_first": {"action": BooleanOptionalAction, "help": "whether 01/02/2024 is the first of February"},
     "encoding": {"help": "for text without a byte-order mark (default: utf-8)"},
-    "id_column": {"metavar": "COLUMN", "help": "the feature table's column of node ids"},
-    "fill_missing": {"action": "store_true", "help": "read missing features as zeros"},
+    "id_column": {"metavar": "COLUMN", "help": "the column of ids in the tables of nodes"},
+    "fill_missing": {"action": "store_true", "help": "read the gaps among numeric features as zeros"},
     "name_by": {"metavar": "ATTRIBUTE", "help": "the node attribute that serves as the id"},
     "max_bytes": {"type": int, "metavar": "N", "help": "what a file may unpack to or declare"},
 }
@@ -82,7 +87,7 @@ def build_parser() -> ArgumentParser:
         help="which links to hold out (default: time, if there are times)",
     )
     evaluate.add_argument(
-        "--labels", metavar="FILE", help="a table of node ids (first) and true classes (last)"
+        "--labels", metavar="FILE", help="a table of node ids and, last, their true classes"
     )
     evaluate.add_argument(
         "--model", choices=[*MODELS, PREDICTOR], action="append", help="may be repeated (default: all)"
@@ -109,9 +114,9 @@ def build_parser() -> ArgumentParser:
         reading = command.add_argument_group("reading (worked out from the file unless given)")
         for name, settings in READING.items():
             reading.add_argument(_FLAGS[name], default=SUPPRESS, **settings)
-            if name == "weight":
+            if name in ("weight", "time", "layer"):
                 reading.add_argument(
-                    "--no-weight", dest=name, action="store_false", default=SUPPRESS, help="ignore weights"
+                    f"--no-{name}", dest=name, action="store_false", default=SUPPRESS, help=f"ignore {name}s"
                 )
     return parser
 

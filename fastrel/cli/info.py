@@ -27,12 +27,17 @@ def _about_graph(graph: Any) -> dict[str, Any]:
         "n_nodes": graph.n_nodes,
         "n_edges": graph.n_edges,
         "n_features": 0 if graph.features is None else int(graph.features.shape[1]),
+        "n_attributes": 0 if graph.attributes is None else graph.attributes.shape[1],
+        "n_events": 0 if graph.times is None else len(graph.times),
+        "n_layers": len(graph.layer_names or ()),
         "n_isolated": int(np.count_nonzero(~is_linked)),
         "weighted": graph.weights is not None,
+        "signed": graph.signed,
         "directed": graph.directed,
         "bipartite": graph.bipartite,
         "n_merged": graph.n_merged,
         "n_self_loops": graph.n_self_loops,
+        "n_zero_weights": graph.n_zero_weights,
     }
 
 

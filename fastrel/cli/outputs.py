@@ -19,7 +19,9 @@ _STANDARD_OUTPUT = (Path("-"), Path("/dev/stdout"))
 def check_outputs(arguments: Namespace, formats: tuple[str, ...] = ()) -> None:
     """Leaves `out`, `save`, `report` and `checkpoint` as paths that can be written, or as None."""
     given = vars(arguments)
-    inputs = [Path(given[name]).expanduser() for name in ("file", "features") if given.get(name)]
+    inputs = [
+        Path(given[name]).expanduser() for name in ("file", "features", "attributes") if given.get(name)
+    ]
     taken = {path: f"the input {path}" for path in inputs}
     for name in ("out", "save", "report", "checkpoint"):
         if given.get(name) is None or (name == "out" and given[name] in _STANDARD_OUTPUT):

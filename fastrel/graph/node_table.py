@@ -1,16 +1,21 @@
 """A table with a row for each node: the types of its columns, and which row is whose."""
 
 import re
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import scipy.sparse as sp
 
 from fastrel._notices import notify
-from fastrel.graph.ids import NodeIndex, counts_rows, id_array
+from fastrel.graph.ids import NodeIndex, counts_rows, id_array, with_side
 
 ID_NAME = re.compile(r"(?i)\W*((node|vertex)?[ _.]?(id|name)|nodes?|vertex|key)\W*|.*:ID(\(.*\))?")
+_LOOSE_ID_NAME = re.compile(r"(?i:label|.*[ _.]id)|.*I[dD]")
+_ROW_NAME = re.compile(r"(?i)id|(node|vertex)[ _.]?id|index|row|unnamed: 0")
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
 
@@ -73,51 +78,93 @@ def _as_text(value: Any) -> str:
     return ", ".join(map(str, value)) if isinstance(value, list | tuple | np.ndarray) else str(value)
 
 
+def is_complete(table: pd.DataFrame) -> bool:
+    """Whether a table is a matrix of numbers already."""
+    numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in table.dtypes)
+    return numeric and not table.isna().to_numpy().any()
+
+
+def names_rows(name: Any) -> bool:
+    """Whether a column is named as one that only numbers the nodes or the rows, and so is no feature."""
+    return bool(_ROW_NAME.fullmatch(str(name)))
+
+
+def plain_ids(nodes: np.ndarray, bipartite: bool) -> np.ndarray:
+    return id_array(node for _, node in nodes) if bipartite else nodes
+
+
+def id_candidates(names: Sequence[Any], is_text: Sequence[bool]) -> list[int]:
+    """The columns that may hold ids, likeliest first: by name, the first, those of text, and row numbers."""
+    rules = ID_NAME, _LOOSE_ID_NAME
+    named = [at for rule in rules for at, name in enumerate(names) if rule.fullmatch(str(name))]
+    first = [1, 0] if len(names) > 1 and names_rows(names[0]) and 0 not in named else [0]
+    texts = [at for at, flag in enumerate(is_text) if flag]
+    return list(dict.fromkeys([*named, *first[:1], *texts, *first[1:]]))[: len(names)]
+
+
+def best_ids(
+    candidates: Iterable[tuple[Any, np.ndarray]], nodes: np.ndarray
+) -> tuple[Any, np.ndarray] | None:
+    """The first of the candidate columns, each a key and its cells, that holds the most of the nodes."""
+    nodes = pd.unique(nodes)
+    index, best, n_best = NodeIndex(nodes), None, 0
+    for key, ids in candidates:
+        plain = plain_ids(ids, len(ids) > 0 and _have_sides(ids) and not _have_sides(nodes))
+        n_found = np.count_nonzero(np.bincount(index.find(spelled_as(plain, nodes)) + 1)[1:])
+        if n_found > n_best:
+            best, n_best = (key, ids), n_found
+        if n_best == len(nodes):
+            break
+    return best
+
+
+def no_ids_error(example: Any, nodes: np.ndarray) -> ValueError:
+    return ValueError(
+        f"none of its ids, such as {example!r}, is a node of the graph, such as {nodes.item(0)!r}; "
+        "a table of nodes needs a column or an index of their ids (id_column= names it)"
+    )
+
+
 def split_ids(
     table: pd.DataFrame, nodes: np.ndarray, bipartite: bool, *, listed: bool = False
-) -> tuple[np.ndarray | None, pd.DataFrame]:
-    """The table's ids, or None if its rows go by position, and its other columns.
+) -> tuple[np.ndarray | None, Any, pd.DataFrame]:
+    """The table's ids, or None if its rows go by position; their name; and its other columns.
 
-    The ids are in a named index, a column named like an id, an unnamed index, or a column of text: the first
-    of these that holds the most nodes. Beside `listed` nodes, an unnamed index may be left-over row numbers.
+    A named index comes before the `id_candidates`, and an unnamed one after them. Beside `listed` nodes, an
+    unnamed index may be left-over row numbers. Integers that are not named as ids must hold all nodes.
     """
-    own = id_array(node for _, node in nodes) if bipartite else nodes
-    index, names = table.index, list(table.columns)
+    own, index, names = plain_ids(nodes, bipartite), table.index, list(table.columns)
     is_named = any(name is not None for name in index.names)
-    has_labels = not counts_rows(table) and not (listed and _are_row_numbers(index, nodes))
-    named = [place for place, name in enumerate(names) if ID_NAME.fullmatch(str(name))]
-    texts = [place for place, dtype in enumerate(table.dtypes) if dtype.kind == "O" and place not in named]
-    places = [None] * is_named + named + [None] * (has_labels and not is_named) + texts
-    known, best, n_best = NodeIndex(own), None, 0
-    for place in places:
-        values = index if place is None else table.iloc[:, place]
-        if n_best == len(nodes) or (place in texts and not _may_name_nodes(values, own)):
-            continue
-        ids = _as_ids(values, own)
-        rows = (NodeIndex(nodes) if bipartite and _have_sides(ids) else known).find(ids)
-        if (n_found := np.count_nonzero(np.bincount(rows + 1)[1:])) > n_best:
-            best, n_best = (place, ids), n_found
-    if best is None and len(names) > 1 and table.dtypes.iloc[0].kind in "iu" and len(table) > 3:
-        ids = id_array(table.iloc[:, 0])
-        if table.iloc[:, 0].is_unique and (NodeIndex(ids).find(own) >= 0).all():
-            notify(f"took the column {names[0]!r} as the node ids, since it holds them all")
-            best = 0, ids
-    if best is None:
-        if is_named or has_labels or (named and len(table) != len(nodes)):
-            found = index if is_named or has_labels else table.iloc[:, named[0]]
-            raise ValueError(
-                f"none of the table's ids, such as {id_array(found[:1]).tolist()}, is a node of the graph, "
-                f"such as {own.item(0)!r}"
+    has_labels = is_named or not (counts_rows(table) or (listed and _are_row_numbers(index, nodes)))
+
+    def may_hold_ids(column: pd.Series) -> bool:
+        if column.dtype.kind == "O" or ID_NAME.fullmatch(str(column.name)):
+            return names_rows(column.name) or (
+                _is_hashable(column) and column.is_unique and not column.hasnans
             )
-        if named:
-            notify(f"the column {names[named[0]]!r} holds no node's id, so the rows are matched by position")
-        return None, table
+        fits = column.dtype.kind in "iu" and len(names) > 1 and column.is_unique
+        loose = _LOOSE_ID_NAME.fullmatch(str(column.name)) or len(table) != len(nodes)
+        return fits and bool(loose or (not has_labels and len(table) > 3 and np.isin(own, column).all()))
+
+    places = id_candidates(names, [dtype.kind == "O" for dtype in table.dtypes])
+    keys = [None] * is_named + [at for at in places if may_hold_ids(table.iloc[:, at])] + [None] * has_labels
+    best = best_ids(((at, _as_ids(index if at is None else table.iloc[:, at])) for at in keys), own)
+    if best is None and keys and (has_labels or len(table) != len(nodes)):
+        raise no_ids_error((index if keys[0] is None else table.iloc[:, keys[0]]).tolist()[:1], own)
+    if best is None:
+        if named := [name for name in names if ID_NAME.fullmatch(str(name))]:
+            notify(f"the column {named[0]!r} holds no node's id, so the rows are matched by position")
+        return None, None, table
     place, ids = best
-    table = table if place is None else table.drop(columns=names[place])
-    if bipartite and not _have_sides(ids):
-        sides = table["side"].to_numpy() if "side" in table else None
-        ids, table = with_sides(ids, sides, nodes), table.drop(columns="side", errors="ignore")
-    return ids, table
+    if place is None:
+        return ids, index.name, table
+    if table.dtypes.iloc[place].kind != "O" and not ID_NAME.fullmatch(str(names[place])):
+        notify(f"took the column {names[place]!r} as the node ids")
+    return ids, names[place], table.drop(columns=names[place])
+
+
+def _is_hashable(column: pd.Series) -> bool:
+    return all(isinstance(value, Hashable) for value in column.iloc[:100])
 
 
 def _are_row_numbers(index: pd.Index, nodes: np.ndarray) -> bool:
@@ -126,54 +173,68 @@ def _are_row_numbers(index: pd.Index, nodes: np.ndarray) -> bool:
     return not set(nodes.tolist()) == set(index) != set(range(len(nodes)))
 
 
-def _may_name_nodes(column: pd.Series, nodes: np.ndarray) -> bool:
-    return nodes.dtype == object and pd.api.types.infer_dtype(column[:100]) == "string" and column.is_unique
+def _as_ids(values: pd.Series | pd.Index) -> np.ndarray:
+    """With whole floats as integers."""
+    if (gaps := pd.isna(values.to_numpy())).any():
+        raise ValueError(f"row {gaps.argmax()} of the table has no {values.name or 'id'}")
+    whole = values.dtype.kind == "f" and (np.asarray(values) % 1 == 0).all()
+    return id_array(values.astype(np.int64) if whole else values)
 
 
-def _as_ids(values: pd.Series | pd.Index, nodes: np.ndarray) -> np.ndarray:
-    """Whole floats as integers, and integers as text where the graph's ids are text, or the reverse."""
-    if pd.isna(values.to_numpy()).any():
-        raise ValueError(
-            f"row {pd.isna(values.to_numpy()).argmax()} of the table has no {values.name or 'id'}"
-        )
-    if values.dtype.kind == "f" and (np.asarray(values) % 1 == 0).all():
-        values = values.astype(np.int64)
-    ids = id_array(values)
+def spelled_as(ids: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """The ids as the graph spells them: 7 or "7", and with accents in its Unicode form."""
+    if len(nodes) == 0 or len(ids) == 0 or _have_sides(ids):
+        return ids
+    if nodes.dtype != object:
+        return ids if ids.dtype != object else id_array(int(id) if _is_integer(id) else id for id in ids)
     if ids.dtype != object and all(isinstance(node, str) for node in nodes):
         return id_array(map(str, ids.tolist()))
-    if nodes.dtype != object and all(isinstance(node, str) and _is_integer(node) for node in ids):
-        return id_array(map(int, ids))
-    return ids
+    if all(isinstance(id, str) and id.isascii() for id in ids):
+        return ids
+    known = {node for node in nodes.tolist() if isinstance(node, str) and not node.isascii()}
+    forms = {normalize("NFC", node): node for node in known}
+    return id_array(
+        forms.get(normalize("NFC", id), id) if isinstance(id, str) and id not in known else id
+        for id in ids.tolist()
+    )
 
 
-def _is_integer(name: str) -> bool:
-    return name.removeprefix("-").isdecimal() and str(int(name)) == name
+def _is_integer(name: Any) -> bool:
+    return isinstance(name, str) and name.removeprefix("-").isdecimal() and str(int(name)) == name
 
 
 def _have_sides(ids: np.ndarray) -> bool:
-    return len(ids) > 0 and isinstance(ids[0], tuple)
+    return len(ids) > 0 and isinstance(ids[0], tuple) and len(ids[0]) == 2
 
 
-def with_sides(ids: np.ndarray, sides: np.ndarray | None, nodes: np.ndarray) -> np.ndarray:
-    """Ids as (side, id): by the table's `side` column, or by the one side that has the id."""
-    if sides is None:
-        index = NodeIndex(nodes)
-        left, sides = (index.find(id_array((side, node) for node in ids.tolist())) >= 0 for side in (0, 1))
-        if (left == sides).any():
-            unclear = ids.item(int((left == sides).argmax()))
+def with_sides(ids: np.ndarray, table: pd.DataFrame, nodes: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
+    """Ids as (side, id), by the `side` column or by the one side that has the id; and the other columns.
+
+    An id that neither side has gets the side −1, and never becomes a node.
+    """
+    if _have_sides(ids):
+        return ids, table
+    if "side" in table:
+        if not table["side"].isin((0, 1)).all():
+            raise ValueError("the column side must hold 0 or 1")
+        sides, table = table["side"].to_numpy(int), table.drop(columns="side")
+    else:
+        left, right = (NodeIndex(nodes).find(with_side(side, ids)) >= 0 for side in (0, 1))
+        if (left & right).any():
+            unclear = ids.item(int((left & right).argmax()))
             raise ValueError(f"which side is {unclear!r} on? Add a column named side, with 0 or 1")
-    if not np.isin(sides, (0, 1)).all():
-        raise ValueError("the column side must hold 0 or 1")
-    return id_array(zip(sides.astype(int).tolist(), ids.tolist(), strict=True))
+        sides = np.where(left, 0, np.where(right, 1, -1))
+    return id_array(zip(sides.tolist(), ids.tolist(), strict=True)), table
 
 
 def rows_of(nodes: np.ndarray, ids: np.ndarray, name: str) -> np.ndarray:
     """Each node's row in a table with these ids, or −1."""
     if np.array_equal(nodes, ids):
         return np.arange(len(nodes))
+    check_offset(nodes, ids)
     index = NodeIndex(ids)
     if repeated := index.repeated():
-        raise ValueError(f"{name} has two rows with the id {repeated[0]!r}")
+        raise ValueError(f"two rows of {name} have the id {repeated[0]!r}, but a node has one row")
     rows = index.find(nodes)
     lacking = nodes[rows < 0]
     if n_unused := len(ids) - len(nodes) + len(lacking):
@@ -185,7 +246,7 @@ def rows_of(nodes: np.ndarray, ids: np.ndarray, name: str) -> np.ndarray:
     return rows
 
 
-def check_overlap(nodes: np.ndarray, ids: np.ndarray) -> None:
+def check_offset(nodes: np.ndarray, ids: np.ndarray) -> None:
     """Refuse a table whose ids are the graph's, shifted by one: every row would go to another node."""
     if ids.dtype == object or nodes.dtype == object or len(nodes) == 0 or len(ids) == 0:
         return
@@ -193,9 +254,18 @@ def check_overlap(nodes: np.ndarray, ids: np.ndarray) -> None:
         raise ValueError("one of the graph and the table seems to count from 0 and the other from 1")
 
 
-def take_rows(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
-    """With a row of gaps for each −1."""
-    return table.reset_index(drop=True).reindex(rows).reset_index(drop=True)
+def check_length(table: Any, nodes: np.ndarray, name: str) -> None:
+    if isinstance(table, pd.DataFrame) and len(table) != len(nodes):
+        raise ValueError(f"{name} has {len(table)} rows, but the graph has {len(nodes)} nodes")
+
+
+def take_rows(table: Any, rows: np.ndarray) -> Any:
+    """Rows of a table, of a matrix or of None. A −1 gives a row of gaps, or of a sparse matrix no counts."""
+    if isinstance(table, pd.DataFrame):
+        return table.reset_index(drop=True).reindex(rows).reset_index(drop=True)
+    if sp.issparse(table):
+        return sp.vstack([table, sp.csr_array((1, table.shape[1]), dtype=table.dtype)], format="csr")[rows]
+    return None if table is None else table[rows]
 
 
 def join_columns(first: pd.DataFrame | None, second: pd.DataFrame | None) -> pd.DataFrame | None:

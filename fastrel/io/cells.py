@@ -1,10 +1,13 @@
 """The text in a table's cells as node ids and as numbers."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,7 +16,27 @@ from fastrel.graph.counting import parts_of
 from fastrel.graph.ids import factorize, id_array
 
 _PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,999})$"
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?")
+# How pandas writes a whole number once its column has had a gap, and how R writes 100000.
+_WHOLE_FLOAT = r"^(-?(0|[1-9][0-9]{0,14})(\.0+)?|[1-9](\.[0-9]{1,4})?e\+(0[4-9]|1[0-5]))$"
+_ROUNDED_BY_EXCEL = r"^[1-9]([.,][0-9]+)?E\+[0-9]{2}$"
+MISSING = (
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NaT",
+    "NULL",
+    "null",
+    "None",
+    "\\N",
+    "-",
+    "?",
+    ".",
+)
 _TRUTHS = ("false", "true")
 _CELLS_TO_DEAL, _HAND, _N_PILES = 1 << 22, 1 << 17, 64
 
@@ -38,17 +61,18 @@ def is_unit(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     """Whether a column of features may hold this: a number, true, false or a gap."""
-    return is_number(cell) or cell.lower() in _MISSING + _TRUTHS
+    return is_number(cell) or cell in MISSING or cell.lower() in (*_TRUTHS, "inf", "-inf")
 
 
 def is_text(cells: pa.ChunkedArray) -> bool:
     return pa.types.is_string(cells.type)
 
 
-def is_missing(cells: pa.ChunkedArray) -> np.ndarray:
-    if is_text(cells):
-        return pc.is_in(pc.utf8_lower(cells), pa.array(_MISSING)).to_numpy()
-    return pc.is_null(cells, nan_is_null=True).to_numpy()
+def cell_text(value: Any) -> str:
+    """A value as a text file would hold it. A spreadsheet's 7 may be stored as 7.0."""
+    if value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 class Numbers:
@@ -86,7 +110,7 @@ class Numbers:
                 if self._decimal is None and (values != np.trunc(values)).any():
                     self._decimal = "."
                 return values
-        encoded = cells.combine_chunks().dictionary_encode()
+        encoded = cells.fill_null("").combine_chunks().dictionary_encode()
         return self._read_spelled(pa.chunked_array([encoded.dictionary]))[encoded.indices.to_numpy()]
 
     def _read_spelled(self, cells: pa.ChunkedArray) -> np.ndarray:
@@ -118,8 +142,9 @@ def first_empty(cells: pa.ChunkedArray) -> int | None:
 def compact_ids(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Ids as integers where that is quick to see and loses nothing, and else as text."""
     if not is_text(cells):
+        is_numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
         try:  # pandas stores whole numbers as floats once a column has had a gap
-            cells = cells.cast(pa.string() if pa.types.is_boolean(cells.type) else pa.int64())
+            cells = cells.cast(pa.int64() if is_numeric else pa.string())
         except pa.ArrowInvalid:
             return cells.cast(pa.string())
         with suppress(pa.ArrowInvalid):
@@ -135,19 +160,25 @@ def compact_ids(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return cells.cast(pa.int32() if digits <= 9 else pa.int64())
 
 
-def read_ids(*columns: list[pa.Array]) -> tuple[np.ndarray, list[np.ndarray]]:
+def read_ids(*columns: list[pa.Array], gaps: bool = True) -> tuple[np.ndarray, list[np.ndarray]]:
     """The sorted distinct ids in a file's columns, each given in chunks, and the columns as positions.
 
-    The ids are integers if every one is a plainly written integer, and strings otherwise.
+    The ids are integers if every one is a whole number, and strings otherwise. Without `gaps`, a word such
+    as NA among whole numbers is refused.
     """
     if all(pa.types.is_integer(chunk.type) for column in columns for chunk in column):
         return factorize(*(np.concatenate([chunk.to_numpy() for chunk in column]) for column in columns))
     names, ends = _encode([chunk.cast(pa.string()) for column in columns for chunk in column])
     if (n_bytes := 100 * len(names) + 3 * names.nbytes) > SMALL:
         require_memory(n_bytes, f"a list of {len(names):,} names", "number the nodes instead")
-    if pc.all(pc.match_substring_regex(names, _PLAIN_INTEGER)).as_py():
-        nodes, (positions,) = factorize(id_array(map(int, names.to_pylist())))
+    others = names.filter(pc.invert(pc.match_substring_regex(names, f"{_PLAIN_INTEGER}|{_WHOLE_FLOAT}")))
+    if len(others) == 0:
+        numbers = (
+            int(name) if name.lstrip("-").isdecimal() else int(float(name)) for name in names.to_pylist()
+        )
+        nodes, (positions,) = factorize(id_array(numbers))
     else:
+        _check_words(others, len(names), gaps)
         order = pc.sort_indices(names)  # UTF-8 sorts as Python's strings do
         nodes = names.take(order).to_numpy(zero_copy_only=False)
         positions = np.empty(len(nodes), dtype=np.int32)
@@ -155,6 +186,20 @@ def read_ids(*columns: list[pa.Array]) -> tuple[np.ndarray, list[np.ndarray]]:
     for rows in parts_of(len(ends)):
         ends[rows] = positions.take(ends[rows])
     return nodes, np.split(ends, np.cumsum([sum(map(len, column)) for column in columns[:-1]], dtype=int))
+
+
+def _check_words(words: pa.Array, n_ids: int, gaps: bool) -> None:
+    """Refuse the ids that are not whole numbers, if all of them stand for numbers that were lost."""
+    word = words[0].as_py()
+    if (
+        re.match(_ROUNDED_BY_EXCEL, word)
+        and pc.all(pc.match_substring_regex(words, _ROUNDED_BY_EXCEL)).as_py()
+    ):
+        raise ValueError(f"a spreadsheet has rounded the id {word!r}: save the column of ids as text")
+    if not gaps and 2 * len(words) < n_ids and pc.all(pc.is_in(words, pa.array(MISSING))).as_py():
+        raise ValueError(
+            f"{word!r} among whole numbers is a missing id: remove its rows, since a link needs two"
+        )
 
 
 def _encode(chunks: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:
@@ -199,9 +244,10 @@ def _deal(cells: pa.Array) -> tuple[pa.Array, np.ndarray, list[int]]:
     return cells.take(order), order, [0, *np.bincount(piles, minlength=_N_PILES).cumsum().tolist()]
 
 
-def typed_ids(names: Sequence[str]) -> np.ndarray:
+def typed_ids(names: Sequence[str] | pa.ChunkedArray) -> np.ndarray:
     """Ids from a file, in their order, typed as `read_ids` types them."""
-    if not names:
+    if len(names) == 0:
         raise ValueError("it has no nodes")
-    nodes, (positions,) = read_ids([pa.array(names, pa.string())])
+    cells = names if isinstance(names, pa.ChunkedArray) else pa.chunked_array([names], pa.string())
+    nodes, (positions,) = read_ids(cells.chunks)
     return nodes[positions]

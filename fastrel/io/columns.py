@@ -1,7 +1,8 @@
 """What the names of a table's columns say about their roles."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 _MOST_EDGE_COLUMNS = 256
@@ -16,60 +17,78 @@ _ENDS = [
     ("follower", "followee|followed"),
     ("start(?=node|id)", "end"),
 ]
-_NUMBERED_ENDS = ("(?:node|vertex)(?:1|a)", "(?:node|vertex)(?:2|b)")  # which may be ids as well
-_WEIGHT, _VAGUE_WEIGHT = "(edge|link)?weights?", "w|wt|value|count|strength|freq|frequency"
-_IDS = ("(node|vertex)?id", "node|nodes|vertex|name|nodename|key", "label|index|indexlevel0|.*id")
-_ROW_NUMBERS = ("", "index", "row", "no", "edge", "edgeid")
+_TWINS = re.compile(r"(.*[^\d\n])(?:1(.*)\n\1[2]\2|0\n\1[1])|(.*)(?:a\n\3b|i\n\3j|u\n\3v)")
+# A column of people beside a column of things makes two modes.
+_PEOPLE = "user|person|people|author|actor|customer|member|student|employee|reviewer"
+_THINGS = "item|movie|film|product|book|song|track|artist|paper|page|group|tag|event|course|project|company"
+_PARTNER = "(friend|neighbou?r|coauthor|manager|parent|child|alter|tail)s?( id| name)?"
 # Words that head a column of ids, but are unlikely to be one.
-_NOUN = re.compile(
-    r"(first|second)?(id|name|node|vertex|user|person|people|friend|author|coauthor|actor|movie|character|item"
-    r"|product|customer|member|group|gene|protein|word|paper|page|city|country|company|parent|child|employee"
-    r"|manager|ego|alter|head|tail|start|end|left|right|col|column)s?(id|name)?(\d*|[a-z])|[vx]\d+"
+_NOUN = (
+    rf"(first|second)?({_PEOPLE}|{_THINGS}|id|name|node|vertex|friend|coauthor|character|gene|protein|word|city"
+    r"|country|parent|child|manager|ego|alter|head|tail|start|end|left|right|col|column)s?(id|name)?(\d*|[a-z])"
+    r"|[vx]\d+"
 )
+
+# The names of the other roles, in the form that `words` gives.
+WEIGHT = r"(edge |link )?(weights?|signs?)"
+VAGUE_WEIGHT = r"w|wt|value|count|strength|freq|frequency"
+TIME = (
+    r"(.* )?(date|dates|datetime|timestamp|at)|(date|timestamp) .*|(date |unix |event |edge |start )?times?"
+)
+VAGUE_TIME = r"t|ts|when|created|sent|since|year|month|week|day|period"
+LAYER = r"layers?"
+VAGUE_LAYER = r"(edge |link |relation |relationship )?(type|kind)|relation(ship)?|interaction"
+ROW_NUMBER = r"unnamed 0|index level 0|index|row|no|edge|edge id"
+
+
+def words(name: Any) -> str:
+    """A name in lower-case words, without a unit in brackets or Neo4j's types: "sentAt:int" is "sent at"."""
+    name = re.sub(r"(?<=\w) ?(\(.*\)|:(int|long|float|double|string|date|datetime))$", "", str(name))
+    name = re.sub(r"^(_start|_end)$", r"\1 id", name)  # as Neo4j's APOC writes them
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
 
 
 def simplify(name: Any) -> str:
-    return re.sub(r"[\W_]", "", str(name).casefold())
+    return words(name).replace(" ", "")
 
 
-def _matching(pattern: str, names: Sequence[Any]) -> list[int]:
-    return [column for column, name in enumerate(names) if re.fullmatch(pattern, simplify(name))]
+def named(pattern: str, names: Sequence[Any]) -> list[int]:
+    """The columns whose `words` match."""
+    return [column for column, name in enumerate(names) if re.fullmatch(pattern, words(name))]
 
 
 def named_ends(names: Sequence[Any]) -> tuple[int, int] | None:
     """The columns whose names say that they hold a link's two ends."""
-    names = names[:_MOST_EDGE_COLUMNS]
+    simple = list(map(simplify, names[:_MOST_EDGE_COLUMNS]))
     for around in ("", _THING):
-        for pair in (*_ENDS, _NUMBERED_ENDS) if around else _ENDS:
-            sources, targets = (_matching(f"{around}(?:{end}){around}", names) for end in pair)
+        for pair in _ENDS:
+            patterns = (re.compile(f"{around}(?:{end}){around}") for end in pair)
+            sources, targets = (list(filter(pattern.fullmatch, simple)) for pattern in patterns)
             if sources and targets:
-                return sources[0], targets[0]
+                return simple.index(sources[0]), simple.index(targets[0])
     return None
 
 
-def surely_names_ends(cells: Sequence[str]) -> bool:
-    ends = named_ends(cells)
-    return ends is not None and not _matching(_NUMBERED_ENDS[0], [cells[ends[0]]])
-
-
-def named_weight(names: Sequence[Any], numeric: Container[int]) -> int | None:
-    """The column named weight, or else a `numeric` one with a name that may mean it."""
-    vague = [column for column in _matching(_VAGUE_WEIGHT, names) if column in numeric]
-    return next(iter(_matching(_WEIGHT, names) + vague), None)
-
-
-def named_ids(names: Sequence[Any], *, loosely: bool = False) -> list[int]:
-    """The columns whose names suggest node ids, likeliest first."""
-    return [column for pattern in _IDS[: 3 if loosely else 2] for column in _matching(pattern, names)]
-
-
-def is_row_number(name: Any, *, first: bool) -> bool:
-    """Whether a column only numbers the rows. pandas' names say so anywhere, others in the first column."""
-    return simplify(name) in ("unnamed0", "indexlevel0", *(_ROW_NUMBERS if first else ()))
+def twin_names(names: Sequence[Any]) -> int | None:
+    """The first of two neighbours that are named like author1 and author2, gene_a and gene_b, or i and j."""
+    letters = [re.sub(r"[\W_]", "", str(name).casefold()) for name in names[:_MOST_EDGE_COLUMNS]]
+    return next((at for at, pair in enumerate(pairwise(letters)) if _TWINS.fullmatch("\n".join(pair))), None)
 
 
 def are_nouns(names: Sequence[str]) -> bool:
-    return all(_NOUN.fullmatch(simplify(name)) for name in names)
+    return all(re.fullmatch(_NOUN, simplify(name)) for name in names)
+
+
+def name_one_mode(first: Any, second: Any) -> bool:
+    """Whether two names are for the same kind of node, as source and target or user and friend are."""
+    names = [first, second]
+    return bool(named_ends(names) or twin_names(names) is not None or named(_PARTNER, names))
+
+
+def name_two_modes(first: Any, second: Any) -> bool:
+    """Whether one name is a word for people and the other for things, as user_id and movie_id are."""
+    names = [simplify(first), simplify(second)]
+    return all(named(f"({kind})s?(id|name)?", names) for kind in (_PEOPLE, _THINGS))
 
 
 def find_column(choice: str | int, names: Sequence[Any], option: str) -> int:
@@ -84,21 +103,5 @@ def find_column(choice: str | int, names: Sequence[Any], option: str) -> int:
 
 
 def list_names(names: Sequence[Any]) -> str:
-    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
-    return ", ".join(map(repr, names[:8])) + more
-
-
-def guess_ends(names: Sequence[Any]) -> tuple[int, int] | None:
-    """The named ends, else the first two columns that are neither row numbers nor weights, if safe."""
-    if ends := named_ends(names):
-        return ends
-    if len(names) == 2:
-        return None if _matching(_WEIGHT, names) else (0, 1)
-    weight = named_weight(names, range(len(names)))
-    free = [column for column in range(len(names)) if column != weight]
-    if len(free) > 2 and is_row_number(names[free[0]], first=True):
-        del free[0]
-    # "id" may number the rows or the nodes, and a lone "source" or "target" has lost its other end.
-    if len(free) < 2 or (len(free) > 2 and _matching("id|source|target", names)):
-        return None
-    return free[0], free[1]
+    more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
+    return ", ".join(map(repr, names[:12])) + more

@@ -1,19 +1,41 @@
-"""Which columns of an edge table hold the ends, the weights and the direction."""
+"""Which columns of an edge table hold the ends, weights, times and layers: one rule for files and frames."""
 
+import logging
 import re
+from collections.abc import Sequence
 
 from fastrel._notices import notify
+from fastrel.graph.times import is_date
 from fastrel.io import columns
 from fastrel.io.cells import is_number
 from fastrel.io.records import Options
-from fastrel.io.tables import Head, column_names, sampled
+from fastrel.io.tables import Head
+
+LOG = logging.getLogger("fastrel.columns")  # the command line prints what this is told
 
 # KONECT's rows are the widest that are common without a header: two ids, a weight and a time.
 _MOST_UNNAMED = 4
+_MANY = 20  # a pattern that holds in this many rows is no accident
+_WHOLE, _UNIX_TIME, _YEAR = r"-?\d+(\.0+)?", r"\d{9,13}(\.\d*)?", r"(19|20)\d\d(\d{4})?"
+_NO_END = "|".join((columns.WEIGHT, columns.VAGUE_WEIGHT, columns.TIME, columns.VAGUE_TIME, columns.LAYER))
+_SETTLE = "Pass source= and target="
 
 
-def end_columns(table: Head, options: Options) -> tuple[int, int]:
-    names = column_names(table)
+def _all_match(pattern: str, cells: Sequence[str]) -> bool:
+    return bool(cells) and all(re.fullmatch(pattern, cell) for cell in cells)
+
+
+def _are_numbers(cells: Sequence[str]) -> bool:
+    return 2 * sum(map(is_number, cells)) > len(cells)
+
+
+def _are_dates(cells: Sequence[str]) -> bool:
+    return 2 * sum(map(is_date, cells)) > len(cells)
+
+
+def find_ends(table: Head, options: Options) -> tuple[int, int]:
+    """The chosen columns; or those named as ends; or the first two that have no other role, if safe."""
+    names = table.labels
     if options.source is not None and options.target is not None:
         source = columns.find_column(options.source, names, "source")
         target = columns.find_column(options.target, names, "target")
@@ -21,108 +43,174 @@ def end_columns(table: Head, options: Options) -> tuple[int, int]:
             raise ValueError("source and target must be different columns")
         return source, target
     if table.width < 2:
-        raise ValueError(
-            f"a link needs two ids, but the rows have one cell, as in {table.sample[0][0][:60]!r}"
-        )
+        raise ValueError(f"a link needs two ids, but the rows have one cell, as in {table.column(0)[:1]}")
     if ends := columns.named_ends(names):
-        check_source(table, ends, "Pass source= and target=")
+        _check_source(table, *ends)
         return ends
-    if is_matrix(table):
+    free = _free_columns(table)
+    if _is_matrix(table, free):
         raise ValueError(
-            "it looks like an adjacency matrix, which fastrel reads only from Matrix Market files; "
-            "if it lists links, pass source= and target="
+            "it looks like an adjacency matrix, which fastrel reads from Matrix Market files, and in Python "
+            f"from a table whose index and columns are the ids. Does it list links? {_SETTLE}"
         )
-    if table.names:
-        ends = columns.guess_ends(names)
-    else:
-        filled = [column for column in range(table.width) if any(sampled(table, column))]
-        if len(filled) > _MOST_UNNAMED:
-            raise ValueError(f"it has {table.width:,} columns and no header: pass source= and target=")
-        ends = (filled[0], filled[1]) if len(filled) > 1 else (0, 1)
-    if ends is None or has_rival(table, ends):
+    if table.names is None and len(free) > _MOST_UNNAMED:
+        raise ValueError(f"it has {table.width:,} columns and no header: pass source= and target=")
+    twins = columns.twin_names([names[column] for column in free[:3]])
+    if twins is None and (len(free) < 2 or _has_rival(table, free)):
         shown = columns.list_names(table.names or table.sample[0])
-        raise ValueError(f"which of {shown} hold a link's ends? Pass source= and target=")
-    if table.names and table.width > 3:
-        notify(
-            f"took {names[ends[0]]!r} and {names[ends[1]]!r} as the ends; source= and target= choose others"
-        )
-    return ends
+        raise ValueError(f"which of {shown} hold a link's ends? {_SETTLE}")
+    source, target = free[twins or 0 :][:2]
+    if table.names and len(free) > 3:
+        notify(f"took {names[source]!r} and {names[target]!r} as the ends; source= and target= choose others")
+    return source, target
 
 
-def check_source(table: Head, ends: tuple[int, int], advice: str) -> None:
-    """Refuse a "source" that may only say where a row came from, as in "drug, target, source"."""
-    names, (source, target) = column_names(table), ends
-    sources, targets = (set(sampled(table, end)) for end in ends)
-    if source < target or columns.simplify(names[source]) != "source" or not sources.isdisjoint(targets):
-        return
-    for column, name in enumerate(names[:target]):
-        is_taken = columns.is_row_number(name, first=True) or columns.named_weight([name], [0]) is not None
-        if not is_taken and column != type_column(table) and len(set(sampled(table, column))) > 1:
-            raise ValueError(
-                f"do the links run to {names[target]!r} from {name!r}, or from {names[source]!r}, which may "
-                f"only say where a row came from? {advice}"
-            )
+def _free_columns(table: Head) -> list[int]:
+    """The columns that may hold ids: not empty, and neither row numbers nor weights, times or layers."""
+    names = table.labels
+    if table.width == 2:
+        return [0] if columns.named(columns.WEIGHT, names) else [0, 1]
+    taken = columns.named(f"{_NO_END}|{columns.ROW_NUMBER}", names)
+    if names[0] == "" and _all_match(_WHOLE, table.column(0)):
+        taken.append(0)
+    others = (column for column in range(table.width) if column not in taken)
+    return [column for column in others if (cells := table.column(column)) and not _are_dates(cells[:_MANY])]
 
 
-def has_rival(table: Head, ends: tuple[int, int]) -> bool:
-    """Whether the next column is a likelier end, as in "a knows b" or "1 -> 2"."""
-    first, second, third = (set(sampled(table, column)) for column in (*ends, ends[1] + 1))
-    if third and second <= {"-", "--", "->", "<->", "=>", "→"}:
-        return True
-    names = {cell for cell in third if not is_number(cell)}
-    if len(second) == 1 < sum(name[:1].isalpha() for name in names) and first.isdisjoint(second):
-        return True
-    return max(len(names & first), len(names & second)) > len(first & second)
-
-
-def is_matrix(table: Head) -> bool:
+def _is_matrix(table: Head, free: list[int]) -> bool:
+    """Whether the cells are numbers, under a header that lists the rows' names, or as many as the rows."""
     rows = table.sample
-    if table.width < 3 or not all(is_number(cell) for cell in rows[0][1:] if cell):
+    if len(free) < 3 or not all(_are_numbers(table.column(column)[:_MANY]) for column in free[1:_MANY]):
         return False
-    if table.names and sampled(table, 0) == table.names[1 : len(rows) + 1]:
-        return True
+    first = table.column(free[0])
+    if table.names and len(set(first)) == len(first) and (first[0] in table.names or table.names[0] == ""):
+        return free[0] == 0
     square = len(rows) == table.width or _MOST_UNNAMED < len(rows) < table.width  # a sample may be cut short
     diagonal = {cells[row] for row, cells in enumerate(rows) if row < len(cells)}
-    digit = "[01]" if sampled(table, 0) == rows[0][: len(rows)] else "0"  # ones only if it seems symmetric
-    return square and len(diagonal) == 1 and bool(re.fullmatch(rf"{digit}[.,]?0*(e.*)?", diagonal.pop()))
+    return square and (first == rows[0][: len(rows)] or _all_match(r"0[.,]?0*(e.*)?", list(diagonal)))
 
 
-def weight_column(table: Head, ends: tuple[int, int], choice: str | int | bool | None) -> int | None:
-    if choice is False:
-        return None
-    if choice is None:
-        return likely_weight(table, ends, "pass weight={!r}")
-    column = columns.find_column(choice, column_names(table), "weight")
-    if column in ends:
-        raise ValueError(f"weight={choice!r} is a column of ids")
-    return column
+def _has_rival(table: Head, free: list[int]) -> bool:
+    """Whether the third free column may be an end in place of one of the first two."""
+    if len(free) == 2:
+        return False
+    cells = [table.column(column) for column in free[:3]]
+    first, second, third = map(set, cells)
+    n_rows, apart = len(cells[0]), first.isdisjoint(second)
+    is_text, is_whole = ([test(part) for part in cells] for test in (_is_text, _is_whole))
+    # As in "0.4,0.1,0.7" and "1 -> 2". An "id" may number the rows, and a lone "source" has lost its target.
+    if any(not text and not whole for text, whole in zip(is_text[:2], is_whole, strict=False)):
+        return True
+    if _all_match(r"[-<=>→]+", cells[1]) or columns.named("id|source|target", table.labels[:3]):
+        return True
+    never_repeats = _MANY <= n_rows == len(first) and len(first & second) < 0.9 * n_rows
+    if never_repeats and is_text[1] == is_text[2] and (is_whole[2] or (apart and is_text[2])):
+        return 2 * len(third) > len(second) > _MANY  # the first column may number the links
+    if is_text[2]:  # as in "ann knows bo", or where the third column shares more ids than the first two do
+        constant = len(second) == 1 < len(third) or (len(first) == 1 < n_rows and len(free) > 3)
+        return (apart and constant) or max(len(third & first), len(third & second)) > len(first & second)
+    return apart and len(second) < n_rows and len(second & third) > max(len(second | third) / 4, _MANY / 2)
 
 
-def likely_weight(table: Head, ends: tuple[int, int], advice: str) -> int | None:
-    """`advice`, given the name, says how to choose a numeric column that is passed over."""
-    names = column_names(table)
-    others = [column for column in range(table.width) if column not in ends]
-    samples = {column: list(filter(None, sampled(table, column))) for column in others}
-    numeric = [column for column in others if 2 * sum(map(is_number, samples[column])) > len(samples[column])]
-    named = columns.named_weight(names, numeric)
-    if named is not None and samples.get(named):
-        return named
-    numeric = [column for column in numeric if not columns.is_row_number(names[column], first=column == 0)]
-    if not numeric:
-        return None
-    times = all(re.fullmatch(r"\d{9,13}(\.\d*)?", cell) for cell in samples[numeric[0]])
-    unnamed = table.names is None or names[numeric[0]] == "2"  # pandas' name for a third column without one
-    if unnamed and numeric[0] == max(ends) + 1 and not times:
-        return numeric[0]
-    name = names[numeric[0]]
-    notify(f"the column {name!r} is not read as weights; {advice.format(name)} if it is")
-    return None
+def _is_text(cells: Sequence[str]) -> bool:
+    return not all(map(is_number, cells))
 
 
-def type_column(table: Head) -> int | None:
+def _is_whole(cells: Sequence[str]) -> bool:
+    return _all_match(rf"{_WHOLE}|\d(\.\d+)?e\+\d+", cells)
+
+
+def _check_source(table: Head, source: int, target: int) -> None:
+    """Refuse a "source" that may only say where a row came from, as in "drug, target, source"."""
+    names = table.labels
+    if source < target or columns.words(names[source]) != "source":
+        return
+    rivals = [
+        column for column in _free_columns(table) if column < target and column != find_direction(table)
+    ]
+    rivals = [column for column in rivals if len(set(table.column(column))) > 1]
+    if rivals and set(table.column(source)).isdisjoint(table.column(target)):
+        raise ValueError(
+            f"do the links run to {names[target]!r} from {names[rivals[0]]!r}, or from {names[source]!r}, "
+            f"which may only say where a row came from? {_SETTLE}"
+        )
+
+
+def find_direction(table: Head) -> int | None:
     """Gephi's column that declares each link Directed or Undirected."""
-    for column, name in enumerate(table.names or []):
-        values = set(map(str.lower, sampled(table, column)))
-        if columns.simplify(name) == "type" and values & {"directed", "undirected"}:
-            return column
-    return None
+    typed = columns.named("type", table.labels)
+    return next((at for at in typed if _all_match("(?i)(un)?directed|mutual", table.column(at))), None)
+
+
+def find_roles(table: Head, ends: Sequence[int], options: Options) -> dict[str, int]:
+    """The columns of the "weight", "time" and "layer" that the table has, and of "direction" and "side"."""
+    names, roles = table.labels, dict[str, int]()
+    choices = {"weight": options.weight, "time": options.time, "layer": options.layer}
+    for role, choice in choices.items():
+        if choice is not None and choice is not False:
+            roles[role] = columns.find_column(choice, names, role)
+            if roles[role] in ends:
+                raise ValueError(f"{role}={choice!r} is a column of ids")
+    free = [column for column in range(table.width) if column not in (*ends, *roles.values())]
+    unnamed = table.names is None or table.names[:3] == ["", "0", "1"]  # pandas' header for no names
+    found = _roles_by_place(table, ends, free, options) if unnamed else _roles_by_name(table)
+    for role, candidates in found.items():
+        if choices.get(role) is None and (usable := [column for column in candidates if column in free]):
+            free.remove(roles.setdefault(role, usable[0]))
+
+    numeric = [column for column in free if _are_numbers(table.column(column)[:_MANY])]
+    numeric = [at for at in numeric if not columns.named(f"|(.* )?id|{columns.ROW_NUMBER}", [names[at]])]
+    kinds = [at for at in columns.named(columns.VAGUE_LAYER, names) if len(set(table.column(at))) > 1]
+    for role, passed_over in (("weight", numeric), ("layer", [at for at in kinds if at in free])):
+        if passed_over and role not in roles and choices[role] is None:
+            name = names[passed_over[0]]
+            notify(f"the column {name!r} is not read as {role}s; pass {role}={name!r} if it is")
+    taken = [f"the columns {names[ends[0]]!r} and {names[ends[1]]!r} as ends"] if ends else []
+    taken += [f"{names[roles[role]]!r} as {role}s" if role in roles else f"no {role}s" for role in choices]
+    LOG.info("took %s", ", ".join(taken))
+    return roles
+
+
+def _roles_by_name(table: Head) -> dict[str, list[int]]:
+    names, direction = table.labels, find_direction(table)
+    vague = [at for at in columns.named(columns.VAGUE_WEIGHT, names) if _are_numbers(table.column(at))]
+    times = columns.named(columns.TIME, names) + columns.named(columns.VAGUE_TIME, names)
+    sides = columns.named("side", names) if {"source", "target"} <= set(names) else []  # as top_links has it
+    return {
+        "weight": columns.named(columns.WEIGHT, names) + vague,
+        "time": [at for at in times if _are_numbers(table.column(at)) or _are_dates(table.column(at))],
+        "layer": columns.named(columns.LAYER, names),
+        "direction": [] if direction is None else [direction],
+        "side": [at for at in sides if _all_match("[01]", table.column(at))],
+    }
+
+
+def _roles_by_place(
+    table: Head, ends: Sequence[int], free: list[int], options: Options
+) -> dict[str, list[int]]:
+    """Without a header, dates and Unix times are times, and other numbers after the ends are weights."""
+    times = [at for at in free if _are_dates(table.column(at)) or _all_match(_UNIX_TIME, table.column(at))]
+    weights = [
+        at for at in free if at == max(ends) + 1 and at not in times and _are_numbers(table.column(at))
+    ]
+    cells = table.column(weights[0]) if weights and options.weight is None and options.time is None else []
+    if len(cells) >= _MANY and _all_match(r"\d+", cells) and not times:
+        rises = len(set(cells)) > _MANY / 2 and cells == sorted(cells, key=int)
+        if rises or _all_match(_YEAR, cells):
+            raise ValueError(
+                f"the column {weights[0]}, from {cells[0]} to {cells[-1]}, may hold weights or times: "
+                f"pass weight={weights[0]} or time={weights[0]}"
+            )
+    return {"weight": weights, "time": times}
+
+
+def has_two_modes(table: Head, ends: Sequence[int], options: Options) -> bool:
+    """Whether the ends are two kinds of node. Where their names leave it open, the user is told."""
+    first, second = (table.labels[end] for end in ends)
+    if options.bipartite is not None or columns.name_two_modes(first, second):
+        return options.bipartite is not False
+    paired = columns.name_one_mode(first, second)
+    sources, targets = (set(table.column(end)) for end in ends)
+    if table.names and not paired and any(map(str.isdecimal, sources & targets)):
+        notify(f"an id in {first!r} and in {second!r} is taken for one node; bipartite=True keeps them apart")
+    return False

@@ -1,6 +1,5 @@
 """Whether the first rows of an edge table are links, or only describe its columns."""
 
-import re
 from itertools import groupby
 
 import numpy as np
@@ -10,44 +9,31 @@ from fastrel.io import columns
 from fastrel.io.cells import is_number, is_unit
 from fastrel.io.layout import BLANKS
 from fastrel.io.records import Records
-from fastrel.io.tables import Table, TextTable
+from fastrel.io.tables import TextTable
 
 _SETTLE_HEADER = "pass header=True to skip it, or header=False to read it as a link"
 _MANY = 100  # of as many rows or ids, a given one comes first by chance too seldom to pass in silence
 
 
-def starts_with_header(table: Table) -> bool | None:
+def starts_with_header(table: TextTable) -> bool | None:
     """Whether a first row without familiar names is a header. None where only the whole table can tell."""
     first, *rest = table.sample
     if not rest or len(first) < 2:
         return False
     if not first[0] and any(cells[0] for cells in rest):  # pandas leaves its index unnamed
         return len(first) > 2
-    if len(rest) > 1 and all(map(is_unit, rest[0])):
-        del rest[0]
+    rest = [cells for cells in rest if not all(map(is_unit, cells))] or rest
     ids = {cell for cells in rest for cell in cells[:2]}
     if first == [str(column) for column in range(len(first))] and not any(map(is_number, ids)):
         return True
     if any(map(is_number, first)) or not ids.isdisjoint(first[:2]):
         return None
-    for column, name in enumerate(first):
-        if name and all(column < len(cells) and is_number(cells[column]) for cells in rest):
-            return True
-    if _are_twin_names(*first[:2], ids=ids):
-        return True
-    ends = columns.named_ends(first) or (0, 1)
-    nouns = [
-        columns.are_nouns([cells[end] for end in ends if end < len(cells)]) for cells in (first, rest[0])
-    ]
-    return nouns == [True, False] or None
-
-
-def _are_twin_names(first: str, second: str, *, ids: set[str]) -> bool:
-    """Whether two names are like u and v, or team_1 and team_2, and unlike the ids under them."""
-    if len(first) == len(second) == 1:
-        return min(map(len, ids)) > 2
-    stem = re.fullmatch(r"(\D{3,})(?:1\n\1[2]|a\n\1b)", f"{first}\n{second}".lower())
-    return bool(stem and not any(name.lower().startswith(stem[1]) for name in ids))
+    above_numbers = (all(map(is_number, cells[1:])) for cells in zip(first, *rest, strict=False) if cells[0])
+    twins = columns.twin_names(first[:3])
+    stem = "" if twins is None else first[twins][:-1].lower()  # which ids such as team3 would share
+    unlike_ids = not any(name.lower().startswith(stem) for name in ids) if stem else min(map(len, ids)) > 2
+    nouns = columns.are_nouns(first[:2]) and not columns.are_nouns(rest[0][:2])
+    return any(above_numbers) or (twins is not None and unlike_ids) or nouns or None
 
 
 def check_first_link(records: Records) -> None:

@@ -4,19 +4,22 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from itertools import islice, takewhile
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, dropwhile, islice
 from typing import Any
 
 from fastrel.io.cells import is_number, is_unit
-from fastrel.io.columns import surely_names_ends
+from fastrel.io.columns import named_ends
+from fastrel.io.records import Options
 
 BLANKS = " "  # as a delimiter: any run of spaces and tabs
 _DELIMITERS = ("\t", ";", ",", "|")
 SAMPLE_ROWS, TITLE_ROWS = 200, 12
 # Among numeric ids, # and % always open a comment. Among names a space must follow, for "#tag" is a name.
-_COMMENT = re.compile(r"^[ \t]*[#%](?!N/A\b|[A-Z/0]+!|NAME\?).*", re.MULTILINE)  # not a spreadsheet's errors
-_SPACED_COMMENT = re.compile(r"^[ \t]*[#%]+(?: .*|[-=*]*)$", re.MULTILINE)
+_COMMENT = r"^[ \t]*[#%](?!N/A\b|[A-Z/0]+!|NAME\?).*"  # not a spreadsheet's errors
+_SPACED_COMMENT = r"^[ \t]*[#%]+(?: .*|[-=*]*)$"
+_QUOTED = r'(?<!\w)"[^"]*(?:""[^"]*)*"'
 _NUMERIC_ROW = re.compile(r'\s*"?-?\d[\d.e+]*"?[\s,;|]+"?-?\d')
 _NETWORKX_DATA = re.compile(r" \{(?:.*'weight': (?:np\.\w+\()?([^,})]+))?.*\}$", re.MULTILINE)
 
@@ -35,19 +38,55 @@ class Row:
 
 
 @dataclass
-class Layout:
-    """`rows` samples the table from its first row, which may be a header; `titles` stand above it."""
+class Syntax:
+    """`comment` matches a comment line. One that fills `row_width` cells, if that is set, is a row."""
 
     delimiter: str
-    comment: re.Pattern
-    comments: list[str]
-    titles: list[Row]
-    rows: list[Row]
+    comment: str | None
     networkx_weight: str | None
+    row_width: int | None = None
 
     def clean(self, text: str) -> str:
         """The same lines, with comments emptied and blanks made regular."""
-        return _clean(text, self.delimiter, self.comment, self.networkx_weight)
+        if self.comment and ("#" in text or "%" in text) and re.search(self.comment, text, re.MULTILINE):
+            text = re.sub(f"({self.comment})|{_QUOTED}", self._without_comment, text, flags=re.MULTILINE)
+        if self.networkx_weight is not None:
+            text = _NETWORKX_DATA.sub(lambda data: f" {data[1] or 1}" if self.networkx_weight else "", text)
+        if self.delimiter == BLANKS:
+            text = text.replace("\t", " ").replace("\xa0", " ")
+            if '"' not in text:
+                if "#" in text:
+                    text = re.sub(r" # .*", "", text)
+                while "  " in text:
+                    text = text.replace("  ", " ")
+            text = text.replace(" \n", "\n").replace("\n ", "\n").lstrip(" ")
+        return text
+
+    def _without_comment(self, match: re.Match) -> str:
+        cells = next(split_cells([match[1]], self.delimiter)) if match[1] and self.row_width else []
+        return match[0] if match[1] is None or (len(cells) == self.row_width and any(cells[1:])) else ""
+
+    def rows(self, lines: list[str]) -> list[Row]:
+        """The rows that are not blank."""
+        cleaned = self.clean("\n".join(lines) + "\n").split("\n")
+        reader, rows, line = split_cells((line + "\n" for line in cleaned), self.delimiter), [], 0
+        with suppress(
+            csv.Error
+        ):  # a cell beyond the csv module's limit: not this delimiter, or reported later
+            for cells in reader:
+                rows.append(Row(line, reader.line_num, [cell.strip() for cell in cells]))
+                line = reader.line_num
+        return [row for row in rows if row.n_filled]
+
+
+@dataclass
+class Layout:
+    """`rows` samples the table from its first row, which may be a header. The rest stands above it."""
+
+    syntax: Syntax
+    comments: list[str]
+    titles: list[Row]
+    rows: list[Row]
 
 
 def split_cells(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
@@ -58,67 +97,43 @@ def usual(values: Iterable[int]) -> int:
     return Counter(values).most_common(1)[0][0]
 
 
-def find_layout(text: str, delimiter: str | None, is_header: IsHeader) -> Layout:
+def find_layout(text: str, options: Options, is_header: IsHeader) -> Layout:
     """The layout of a file that begins with `text`."""
-    lines = _first_lines(text)
+    lines, delimiter = _first_lines(text), options.delimiter
     if hint := re.fullmatch(r'"?sep=(.)"?[,;\t]*', lines[0]):  # Excel's
         delimiter, lines[0] = delimiter or hint[1], ""
-    plain = [line for line in lines if line.strip(' \t,;"') and not _COMMENT.match(line)]
+    plain = [line for line in lines if line.strip(' \t,;"') and not re.match(_COMMENT, line)]
     numeric = bool(plain) and all(map(_NUMERIC_ROW.match, plain[len(plain) // 2 :]))
-    comment = _COMMENT if numeric else _SPACED_COMMENT
-    comments = list(takewhile(comment.match, filter(str.strip, lines)))
-
+    comment = None if options.comments is False else _COMMENT if numeric else _SPACED_COMMENT
     networkx_weight = None
     if plain and all(re.fullmatch(r"\S+ \S+ \{.*\}", line) for line in plain):  # write_edgelist's default
         delimiter, networkx_weight = BLANKS, "1" if "'weight':" in text else ""
-
-    def rows_under(separator: str) -> list[Row]:
-        return _rows(_clean("\n".join(lines) + "\n", separator, comment, networkx_weight), separator)
-
-    delimiter = delimiter or _choose_delimiter({d: rows_under(d) for d in (*_DELIMITERS, BLANKS)}, is_header)
-    rows = rows_under(delimiter)
-    if not rows:
+    syntax = Syntax(BLANKS, comment, networkx_weight)
+    syntax.delimiter = delimiter or _choose_delimiter(
+        {mark: replace(syntax, delimiter=mark).rows(lines) for mark in (*_DELIMITERS, BLANKS)}, is_header
+    )
+    if not (rows := syntax.rows(lines)):
         raise ValueError("found no rows of a table, and so no nodes")
+    if options.comments is None and not numeric and syntax.delimiter != BLANKS:
+        # "% body fat" may be a name. Above the table, a marked line is a row only if an id in it recurs.
+        top, syntax.row_width = rows[0].first_line, usual(len(row.cells) for row in rows)
+        ids = {cell for row in rows for cell in row.cells[:2]}
+        rows = list(
+            dropwhile(lambda row: row.first_line < top and ids.isdisjoint(row.cells[:2]), syntax.rows(lines))
+        )
     start = _first_table_row(rows, numeric, is_header)
-    return Layout(delimiter, comment, comments, rows[:start], rows[start:], networkx_weight)
+    comments = [line for line in lines[: rows[0].first_line] if re.match(_COMMENT, line)]
+    return Layout(syntax, comments, rows[:start], rows[start:])
 
 
 def _first_lines(text: str) -> list[str]:
     lines, n_rows = [], 0
     for match in islice(re.finditer(r".*\n", text), 100_000):
         lines.append(match[0][:-1])
-        n_rows += bool(lines[-1].strip()) and not _SPACED_COMMENT.match(lines[-1])
+        n_rows += bool(lines[-1].strip()) and not re.match(_SPACED_COMMENT, lines[-1])
         if n_rows >= SAMPLE_ROWS or (n_rows > TITLE_ROWS and match.end() > 1 << 18):
             break
     return lines or [""]
-
-
-def _clean(text: str, delimiter: str, comment: re.Pattern, networkx_weight: str | None) -> str:
-    if "#" in text or "%" in text:
-        text = comment.sub("", text)
-    if networkx_weight is not None:
-        text = _NETWORKX_DATA.sub(lambda data: f" {data[1] or 1}" if networkx_weight else "", text)
-    if delimiter == BLANKS:
-        text = text.replace("\t", " ").replace("\xa0", " ")
-        if '"' not in text:
-            if "#" in text:
-                text = re.sub(r" # .*", "", text)
-            while "  " in text:
-                text = text.replace("  ", " ")
-        text = text.replace(" \n", "\n").replace("\n ", "\n").lstrip(" ")
-    return text
-
-
-def _rows(text: str, delimiter: str) -> list[Row]:
-    reader = split_cells((line + "\n" for line in text.split("\n")), delimiter)
-    rows, line = [], 0
-    try:
-        for cells in reader:
-            rows.append(Row(line, reader.line_num, [cell.strip() for cell in cells]))
-            line = reader.line_num
-    except csv.Error:  # a cell beyond the csv module's limit: not this delimiter, or reported when read
-        pass
-    return [row for row in rows if row.n_filled]
 
 
 def _choose_delimiter(readings: dict[str, list[Row]], is_header: IsHeader) -> str:
@@ -136,7 +151,8 @@ def _choose_delimiter(readings: dict[str, list[Row]], is_header: IsHeader) -> st
         return BLANKS
     if regularity(BLANKS) >= regularity(best) and usual(map(len, words)) > 2:
         if best == "\t":  # tabs and spaces mixed between numbers
-            return BLANKS if all(cell.isdecimal() for cells in words for cell in cells[:2]) else best
+            mixed = usual(map(len, words)) > usual(len(row.cells) for row in readings[best])
+            return BLANKS if mixed and all(map(is_number, chain(*words[1:]))) else best
         if best == "," and all(map(_has_only_decimal_commas, words[1:])):
             if not any("," in cell for cell in words[0]) or all(map(is_number, words[-1])):
                 return BLANKS  # the commas are decimal
@@ -162,7 +178,7 @@ def _first_table_row(rows: list[Row], numeric: bool, is_header: IsHeader) -> int
             unlike_data = all(above.n_filled != n_filled for above in rows[:number])
             named_above = {cell for above in rows[:number] for cell in above.cells[:2] if cell}
             is_title = named_above.isdisjoint(cell for below in rows[number + 1 :] for cell in below.cells)
-            if unlike_data or set_apart(number) or (is_title and surely_names_ends(row.cells)):
+            if unlike_data or set_apart(number) or (is_title and named_ends(row.cells)):
                 return number
     start = 0
     for number, row in enumerate(top[:-1]):

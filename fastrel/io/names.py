@@ -6,6 +6,17 @@ import numpy as np
 
 # Control characters, and the others that XML or UTF-8 cannot hold.
 _UNWRITABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# A spreadsheet runs a cell that starts like this, unless it is just a number.
+_FORMULA = re.compile(r"'*+(?![-+]\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r])")
+
+
+def escaped(text: str) -> str:
+    """With an apostrophe in front if a spreadsheet would run it, or if `unescaped` would change it."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescaped(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def printable(text: str) -> str:

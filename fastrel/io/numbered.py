@@ -15,12 +15,16 @@ from fastrel.io.source import Source
 
 
 def read_npz(source: Source, options: Options) -> Records:
-    """`n_nodes`, `edges` and optionally the CSR parts `x_data`, `x_indices`, `x_indptr` and `x_shape`."""
+    """`n_nodes`, `edges` and optionally the CSR parts `x_data`, `x_indices`, `x_indptr` and `x_shape`.
+
+    `directed`, and `weights`, `times` and `layers` with one value for each row of `edges`, may be there too.
+    """
     with source.open() as stream, np.load(stream, allow_pickle=False) as arrays:
         source.require_memory(3.4 * sum(member.file_size for member in arrays.zip.infolist()))
         try:
             n_nodes, edges = int(arrays["n_nodes"]), arrays["edges"]
-            features = None
+            values = {name: arrays[name] for name in ("weights", "times", "layers") if name in arrays}
+            features, directed = None, bool(arrays.get("directed", False))
             if "x_data" in arrays:
                 parts = arrays["x_data"], arrays["x_indices"], arrays["x_indptr"]
                 features = checked_csr(sp.csr_array(parts, shape=tuple(arrays["x_shape"])), "x")
@@ -36,7 +40,7 @@ def read_npz(source: Source, options: Options) -> Records:
     sources, targets = check_positions(
         edges if edges.dtype == np.int32 else edges.astype(np.int64, copy=False), n_nodes, 0
     ).T
-    return Records(np.arange(n_nodes), sources, targets, features=features)
+    return Records(np.arange(n_nodes), sources, targets, directed=directed, features=features, **values)
 
 
 def read_matrix_market(source: Source, options: Options) -> Records:
@@ -47,7 +51,7 @@ def read_matrix_market(source: Source, options: Options) -> Records:
         raise ValueError("it lacks the Matrix Market banner; for a plain edge list, pass format='table'")
     storage, field, symmetry = words[2:5]
     if field == "complex" or symmetry not in ("general", "symmetric"):
-        raise ValueError(f"a {field} {symmetry} matrix is not a graph: weights are real and not negative")
+        raise ValueError(f"a {field} {symmetry} matrix is not a graph: a link has one real weight")
     # Read as general, the entries come as listed. Read as real, SciPy does not cut 1.5 down to 1.
     listed = storage == "coordinate"
     symmetry_read = "general" if listed and not options.bipartite else symmetry
@@ -64,8 +68,10 @@ def read_matrix_market(source: Source, options: Options) -> Records:
     nodes = np.arange(1, n_rows + 1)
     weights = None if field == "pattern" else entries.data
     if bipartite:
-        nodes = np.concatenate([with_side(0, nodes), with_side(1, np.arange(1, n_columns + 1))])
-        return Records(nodes, entries.row, entries.col + n_rows, weights, bipartite=True)
+        matrix = entries.tocsr()
+        return matrix_records(
+            matrix.sign() if weights is None else matrix, nodes, np.arange(1, n_columns + 1)
+        )
     if symmetry == "symmetric" and listed:
         return Records(nodes, entries.row, entries.col, weights, half_matrix=True)
     matrix = entries.tocsr()
@@ -123,6 +129,7 @@ class _PajekNetwork:
         self.labels: dict[int, str] = {}
         self.links: list[tuple[int, int, float, bool]] = []
         self.kinds: set[str] = set()
+        self.layer, self.layers = "1", list[str]()
 
     def read(self, words: list[str]) -> None:
         if words[0].startswith("*"):
@@ -131,7 +138,9 @@ class _PajekNetwork:
             self.labels[int(words[0])] = words[1].strip('"') if len(words) > 1 else ""
         elif self.section in self._LINK_SECTIONS:
             self.kinds.add(self.section)
+            layer = words.pop(0)[:-1] if words[0].endswith(":") else self.layer  # the number of a relation
             self._read_links(words)
+            self.layers += [layer] * (len(self.links) - len(self.layers))
 
     def _open_section(self, name: str, arguments: list[str]) -> None:
         if name == "*vertices" and self.section in self._DATA_SECTIONS:
@@ -144,11 +153,10 @@ class _PajekNetwork:
         elif name not in ("*network", *self._LINK_SECTIONS, *self._DATA_SECTIONS):
             raise ValueError("this is not a Pajek section that fastrel reads")
         self.section, self.n_cells = name, 0
+        self.layer = arguments[-1].strip(':"') if "".join(arguments).startswith(":") else "1"
 
     def _read_links(self, words: list[str]) -> None:
         arcs = self.section.startswith("*arcs")
-        if words[0].endswith(":"):  # the number of a relation
-            words = words[1:]
         if self.section == "*matrix":  # its rows may wrap, and in two modes its columns are the second mode
             for value in map(float, words):
                 row, column = divmod(self.n_cells, max(self.n_nodes - self.n_first_mode, 1))
@@ -173,7 +181,10 @@ class _PajekNetwork:
             nodes = np.concatenate([with_side(0, first), with_side(1, second)])
         links = np.array(self.links, dtype=np.float64).reshape(-1, 4)
         sources, targets = check_positions(links[:, :2].astype(np.int64), self.n_nodes, 1).T
-        if self.kinds == {"*matrix"} and not self.n_first_mode:
+        layers = self.layers if len(set(self.layers)) > 1 else None
+        if self.kinds == {"*matrix"} and not self.n_first_mode and not layers:
             return matrix_records(sp.csr_array((links[:, 2], (sources, targets)), (self.n_nodes,) * 2), nodes)
         weights = None if (links[:, 2] == 1).all() else links[:, 2]
-        return Records(nodes, sources, targets, weights, links[:, 3] == 1, bipartite=self.n_first_mode > 0)
+        return Records(
+            nodes, sources, targets, weights, links[:, 3] == 1, self.n_first_mode > 0, layers=layers
+        )

@@ -1,25 +1,30 @@
 """Results as tables and graphs for other programs. Names stay text."""
 
 import csv
+import gc
 import io
 import os
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fastrel._notices import notify
 from fastrel.graph import Graph
 from fastrel.graph.ids import id_array
+from fastrel.graph.node_table import join_columns
 from fastrel.io.atomic import check_writable, write_atomically
-from fastrel.io.names import display_names
-from fastrel.io.objects import is_from
+from fastrel.io.graph_files import as_gexf, as_graphml
+from fastrel.io.names import display_names, escaped
+from fastrel.io.objects import igraph_names, is_from, link_columns
 
 TABLES, GRAPHS = (".csv", ".tsv", ".xlsx"), (".graphml", ".gexf")
 
-# A spreadsheet runs a cell that starts like this, unless it is just a number.
-_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r])")
 _OTHER_FORMATS = (".xls", ".ods", ".parquet", ".json", ".html", ".gml", ".net", ".gz", ".zip", ".fastrel")
 _SHEET_ROWS, _SHEET_DIGITS = 2**20, 15
 
@@ -49,10 +54,17 @@ def write_table(table: pd.DataFrame, path: str | os.PathLike) -> None:
 def as_csv(table: pd.DataFrame, delimiter: str = ",") -> bytes:
     table = table.copy()
     quoting: Any = csv.QUOTE_MINIMAL
+    changed: list[str] = []
     for name, texts in _text_columns(table).items():
-        table[name] = [f"'{text}" if _FORMULA.match(text) else text for text in texts]
+        table[name] = cells = list(map(escaped, texts))
+        changed += [cell for cell, text in zip(cells, texts, strict=True) if cell is not text][:1]
         if any("\r" in text for text in texts):  # which the csv module would leave bare
             quoting = csv.QUOTE_NONNUMERIC
+    if changed:
+        notify(
+            f"wrote names such as {changed[0]} with an apostrophe, so that no spreadsheet runs them; "
+            "fastrel reads them back without it, and .xlsx needs none"
+        )
     return table.to_csv(index=False, sep=delimiter, lineterminator="\n", quoting=quoting).encode()
 
 
@@ -91,46 +103,69 @@ def _as_xlsx(table: pd.DataFrame) -> bytes:
 
 
 def annotate(target: Any, graph: Graph, columns: dict[str, np.ndarray]) -> None:
-    """Set attributes, each with a value for every node of `graph`, on a NetworkX or igraph graph's nodes."""
+    """Set attributes, each with a value for every node of `graph`, on another library's graph."""
     if is_from(target, "networkx"):
         rows = graph.positions(list(target))
         for name, values in columns.items():
             for attributes, value in zip(target.nodes.values(), values[rows].tolist(), strict=True):
                 attributes[name] = value
     elif is_from(target, "igraph"):
-        rows = graph.positions(
-            target.vs["name"] if "name" in target.vs.attributes() else range(target.vcount())
-        )
+        rows = graph.positions(igraph_names(target)[1])
         for name, values in columns.items():
             target.vs[name] = values[rows].tolist()
+    elif is_from(target, "anndata", "AnnData"):
+        rows = graph.positions(target.obs_names)
+        for name, values in columns.items():  # scanpy takes groups as categories
+            target.obs[name] = values[rows] if values.dtype.kind == "f" else pd.Categorical(values[rows])
     else:
-        raise TypeError(f"expected a NetworkX or igraph graph, not {type(target).__name__}")
+        raise TypeError(f"expected a NetworkX or igraph graph or an AnnData, not {type(target).__name__}")
 
 
+def _node_table(graph: Graph, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+    """What the input said of the nodes, and the results. An input's own `group` becomes `input_group`."""
+    results = pd.DataFrame(columns if graph.sides is None else columns | {"side": graph.sides})
+    given = join_columns(graph._node_data.feature_table, graph._node_data.attributes)
+    if given is None:
+        return results
+    renamed = {name: f"input_{name}" for name in results if name in given}
+    given = given.drop(columns=list(renamed.values()), errors="ignore").rename(columns=renamed)
+    return pd.concat([given, results], axis=1)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Python's collector would walk the growing graph again and again, though nothing in it is garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def as_networkx(graph: Graph, columns: dict[str, np.ndarray]) -> Any:
+    """With times or layers it is a multigraph, with a link for each event."""
     import networkx
 
-    target = networkx.DiGraph() if graph.directed else networkx.Graph()
-    target.add_nodes_from(graph.nodes.tolist())
-    ends = [graph.nodes[column].tolist() for column in graph.links.T]
-    if graph.weights is None:
-        target.add_edges_from(zip(*ends, strict=True))
-    else:
-        target.add_weighted_edges_from(zip(*ends, graph.weights.tolist(), strict=True))
-    annotate(target, graph, columns if graph.sides is None else columns | {"side": graph.sides})
+    target = getattr(networkx, f"{'Multi' * (graph.events is not None)}{'Di' * graph.directed}Graph")()
+    target.add_nodes_from(nodes := graph.nodes.tolist())
+    for name, column in _node_table(graph, columns).items():
+        known = column.notna().to_numpy()
+        for attributes, value in zip(
+            compress(target.nodes.values(), known), column[known].tolist(), strict=True
+        ):
+            attributes[name] = value
+    links, values = link_columns(graph)
+    ends = [np.fromiter(nodes, object, len(nodes))[column].tolist() for column in links.T]
+    rows = zip(*(part.tolist() for part in values.values()), strict=True)
+    data = [map(dict, map(partial(zip, tuple(values)), rows))] if values else []
+    target.add_edges_from(zip(*ends, *data, strict=True))
     return target
 
 
 def write_graph(path: Path, graph: Graph, columns: dict[str, np.ndarray]) -> None:
-    """As GraphML or GEXF, where ids are text. Gephi shows the `label`, which leaves out a node's side."""
-    import networkx
-
-    names = id_array(display_names(graph.nodes))
-    labels = id_array(display_names(id_array(node for _, node in graph.nodes))) if graph.bipartite else names
-    named = as_networkx(graph._replace(nodes=names), {"label": labels} | columns)
-    for name, values in columns.items():  # neither format can hold None
-        for node in names[pd.isna(values)]:
-            del named.nodes[node][name]
-    stream = io.BytesIO()
-    (networkx.write_gexf if path.suffix.lower() == ".gexf" else networkx.write_graphml_xml)(named, stream)
-    write_atomically(path, stream.getvalue())
+    """As GraphML or GEXF, where ids are text. Gephi shows the `label`: the input's, or else the id."""
+    as_parts = as_gexf if path.suffix.lower() == ".gexf" else as_graphml
+    write_atomically(path, *as_parts(graph, _node_table(graph, columns)))

@@ -2,9 +2,10 @@
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain, islice
 from typing import Any
@@ -16,8 +17,9 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from fastrel._notices import notify
-from fastrel.io.cells import Numbers, is_number
-from fastrel.io.layout import BLANKS, TITLE_ROWS, IsHeader, find_layout, split_cells, usual
+from fastrel.io.cells import Numbers, cell_text, is_number
+from fastrel.io.layout import BLANKS, SAMPLE_ROWS, TITLE_ROWS, IsHeader, find_layout, split_cells, usual
+from fastrel.io.records import Options
 from fastrel.io.source import Source
 
 # The line (or row) number of each row, and the columns that were asked for.
@@ -34,6 +36,15 @@ class Head:
     sample: list[list[str]]
     width: int
 
+    @property
+    def labels(self) -> list[Any]:
+        """The columns' names, or their numbers where there is no header."""
+        return [*(self.names or range(self.width))]
+
+    def column(self, place: int) -> list[str]:
+        """A column's filled cells in the first rows."""
+        return [cells[place] for cells in self.sample if place < len(cells) and cells[place]]
+
 
 class TextTable(Head):
     """`names` is None until a header is known. `n_rows` is a guess from the first block and the `size`."""
@@ -43,32 +54,33 @@ class TextTable(Head):
         blocks: Iterator[str],
         size: int,
         is_header: IsHeader,
-        delimiter: str | None,
-        decimal: str | None,
+        options: Options,
         unit: str = "line",
     ) -> None:
         first = next(blocks, "")
         self._blocks = chain([first], blocks)
         self.n_rows = first.count("\n") * max(size / max(len(first), 1), 1)
         self.working_bytes = _COPIES_OF_A_BLOCK * len(first)
-        self._layout = layout = find_layout(first, delimiter, is_header)
+        self._layout = layout = find_layout(first, options, is_header)
         self._first_line = layout.rows[0].first_line
         self._quoted = first.startswith('"')
         self.names = None
         self.sample = [row.cells for row in layout.rows]
-        self.comments, self.unit, self.delimiter = layout.comments, unit, layout.delimiter
+        self.comments, self.unit, self.delimiter = layout.comments, unit, layout.syntax.delimiter
+        self.keeps_marked_rows = layout.syntax.row_width is not None
         self.width = usual(map(len, self.sample[1:] or self.sample))
-        self.numbers = Numbers(decimal, layout.delimiter)
+        self.numbers = Numbers(options.decimal, self.delimiter)
         if layout.titles:
             title = " ".join(layout.titles[0].cells).strip()
             notify(
                 f"the table starts at {unit} {self._first_line + 1}; left out what is above: {title[:60]!r}"
             )
-        if self.comments and not is_header(self.sample[0]):  # as in "# FromNodeId  ToNodeId"
-            line = layout.clean(self.comments[-1].lstrip("#% "))
-            names = [name.strip() for name in next(split_cells([line], layout.delimiter), [])]
-            if len(names) == self.width and is_header(names):
-                self.names = names
+
+    def commented_header(self) -> list[str]:
+        """The words of the last comment above the table, if there is one for each column."""
+        line = self._layout.syntax.clean("".join(self.comments[-1:]).lstrip("#% \t") + "\n")
+        names = [name.strip() for name in next(split_cells([line], self.delimiter), [])]
+        return names if len(names) == self.width and not any(map(is_number, names)) else []
 
     def skip_row(self) -> list[str]:
         """Start the table under its first row, and return that row."""
@@ -82,9 +94,9 @@ class TextTable(Head):
             return
         # R quotes its header, and gives the column of row names no cell in it.
         if self.sample and all(len(cells) == len(names) + 1 and cells[-1] for cells in self.sample):
-            numbered = sampled(self, 0) == [str(row + 1) for row in range(len(self.sample))]
+            numbered = self.column(0) == [str(row + 1) for row in range(len(self.sample))]
             names = ["", *names] if numbered or self._quoted else names
-        self.names, self.width = names, len(names)
+        self.names, self.width = [re.sub("^# ", "", names[0]), *names[1:]], len(names)
 
     def batches(self, columns: list[int]) -> Iterator[Batch]:
         """The rows that are not blank."""
@@ -92,12 +104,12 @@ class TextTable(Head):
         for text in self._blocks:
             if line == 0 and self._first_line:
                 text, line = text.split("\n", self._first_line)[-1], self._first_line
-            text = self._layout.clean(text)
+            text = self._layout.syntax.clean(text)
             n_lines = text.count("\n")
             lines, cells = self._parse_regular(text, n_lines, columns) or self._parse_ragged(
                 text, line, columns
             )
-            if self._layout.delimiter != BLANKS and (" " in text or "\t" in text or not text.isascii()):
+            if self.delimiter != BLANKS and (" " in text or "\t" in text or not text.isascii()):
                 cells = [pc.utf8_trim_whitespace(column) for column in cells]
             lines += line + 1
             line += n_lines
@@ -114,7 +126,7 @@ class TextTable(Head):
 
     def _parse_regular(self, text: str, n_lines: int, columns: list[int]) -> Batch | None:
         """Arrow's fast parser, for a block with one full row on each line."""
-        delimiter = self._layout.delimiter
+        delimiter = self.delimiter
         if '"' in text and (f'{delimiter} "' in text or '\n "' in text or text.count('"') % 2):
             return None
         names = [str(column) for column in range(self.width)]
@@ -135,7 +147,7 @@ class TextTable(Head):
 
     def _parse_ragged(self, text: str, first_line: int, columns: list[int]) -> Batch:
         """Python's parser, which takes short rows, cells of several lines and spaces before quotes."""
-        reader = split_cells(io.StringIO(text), self._layout.delimiter, strict=True)
+        reader = split_cells(io.StringIO(text), self.delimiter, strict=True)
         lines: list[int] = []
         kept: list[list[str]] = [[] for _ in columns]
         line = 0
@@ -145,7 +157,7 @@ class TextTable(Head):
                     raise ValueError(
                         f"{self.unit} {first_line + line + 1} has {len(cells)} cells, but the table has "
                         f"{self.width} columns: {cells[:6]}; quote any cell that holds the delimiter, "
-                        f"{self._layout.delimiter!r}"
+                        f"{self.delimiter!r}"
                     )
                 cells += [""] * (self.width - len(cells))
                 for column, values in zip(columns, kept, strict=True):
@@ -169,22 +181,34 @@ class ParquetTable(Head):
         metadata = self._file.metadata
         unpacked = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
         source.allow(max(unpacked, metadata.num_rows * metadata.num_columns), "it unpacks to at least")
-        self.names = self._file.schema_arrow.names
-        self.width = len(self._file.schema_arrow)
+        # pandas stores an index after the columns, and an evenly spaced one as its bounds alone.
+        stored, indexes = (
+            self._file.schema_arrow.names,
+            (self._file.schema_arrow.pandas_metadata or {}).get("index_columns", []),
+        )
+        self._range = next((index for index in indexes if isinstance(index, dict)), None)
+        if self._range and (self._range["name"], self._range["start"], self._range["step"]) == (None, 0, 1):
+            self._range = None
+        self._order = sorted(range(len(stored)), key=lambda place: stored[place] not in indexes)
+        self.names = [self._range["name"] or "Unnamed: 0"] if self._range else []
+        self.names += [re.sub("^__index_level_0__$", "Unnamed: 0", stored[place]) for place in self._order]
+        self.width = len(self.names)
         self.n_rows = metadata.num_rows
         self.working_bytes = 40 * min(self.n_rows * self.width, _CELLS_AT_A_TIME)
         self.comments: list[str] = []
         self.numbers = Numbers(None, None)
-        first = next(self._file.iter_batches(100), None)
-        self.sample = (
-            [] if first is None else [list(map(_cell_text, row.values())) for row in first.to_pylist()]
-        )
+        _, first = next(self.batches(list(range(self.width)), SAMPLE_ROWS), (None, []))
+        self.sample = [
+            list(map(cell_text, row)) for row in zip(*(part.to_pylist() for part in first), strict=True)
+        ]
 
-    def batches(self, columns: list[int]) -> Iterator[Batch]:
-        row = 1
-        for batch in self._file.iter_batches(max(1, _CELLS_AT_A_TIME // self.width)):
-            cells = [pa.chunked_array([_plain_type(batch.column(column))]) for column in columns]
-            yield np.arange(row, row + len(batch), dtype=np.uint32), cells
+    def batches(self, columns: list[int], n_rows: int | None = None) -> Iterator[Batch]:
+        row = 0
+        for batch in self._file.iter_batches(n_rows or max(1, _CELLS_AT_A_TIME // self.width)):
+            rows, cells = np.arange(row, row + len(batch)), [batch.column(place) for place in self._order]
+            if self._range:
+                cells.insert(0, pa.array(self._range["start"] + self._range["step"] * rows))
+            yield rows + 1, [pa.chunked_array([_plain_type(cells[column])]) for column in columns]
             row += len(batch)
 
 
@@ -196,42 +220,27 @@ def open_table(
     format: str,
     is_header: IsHeader,
     sheets: tuple[str, ...],
-    delimiter: str | None,
-    decimal: str | None,
+    options: Options,
 ) -> Table:
     """`is_header` tells a row that is surely the header; `sheets` are a workbook's preferred sheets."""
     if format == "parquet":
         return ParquetTable(source)
     if format == "xlsx":
         text = _sheet_as_text(source, sheets, is_header)
-        return TextTable(iter([text]), len(text), is_header, ",", decimal, unit="row")
-    return TextTable(source.text_blocks(), source.size, is_header, delimiter, decimal)
-
-
-def column_names(table: Head) -> list[Any]:
-    """The columns' names, or their numbers where there is no header."""
-    return [*(table.names or range(table.width))]
-
-
-def sampled(table: Head, column: int) -> list[str]:
-    """A column's cells in the table's first rows."""
-    return [cells[column] for cells in table.sample if column < len(cells)]
+        return TextTable(
+            iter([text]), len(text), is_header, replace(options, delimiter=",", comments=False), "row"
+        )
+    return TextTable(source.text_blocks(), source.size, is_header, options)
 
 
 def _plain_type(cells: pa.Array) -> pa.Array:
-    """Numbers as they are, and anything else as text."""
+    """Numbers, flags and dates as they are, and anything else as text."""
     kind = cells.type
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+    if pa.types.is_primitive(kind) and not pa.types.is_null(kind):
         return cells
     if pa.types.is_nested(kind):
-        return pa.array(map(_cell_text, cells.to_pylist()), pa.string())
+        return pa.array(map(cell_text, cells.to_pylist()), pa.string())
     return cells.cast(pa.string()).fill_null("")
-
-
-def _cell_text(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():  # a spreadsheet's 7 may be stored as 7.0
-        value = int(value)
-    return "" if value is None else str(value)
 
 
 def _sheet_as_text(source: Source, preferred: tuple[str, ...], is_header: IsHeader) -> str:
@@ -240,8 +249,8 @@ def _sheet_as_text(source: Source, preferred: tuple[str, ...], is_header: IsHead
 
     def rank(sheet: Any) -> tuple[bool, bool]:
         sheet.reset_dimensions()  # some writers declare a wrong size
-        top = (list(map(_cell_text, row)) for row in islice(sheet.values, TITLE_ROWS))
-        return sheet.title.strip().lower() in preferred, any(map(is_header, top))
+        top = (list(map(cell_text, row)) for row in islice(sheet.values, TITLE_ROWS))
+        return sheet.title.strip().lower() in preferred, any(map(is_header, filter(None, top)))
 
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -253,7 +262,7 @@ def _sheet_as_text(source: Source, preferred: tuple[str, ...], is_header: IsHead
             for number, row in enumerate(sheet.values):
                 if number >= _SHEET_ROWS:
                     raise ValueError(f"it declares more than the {_SHEET_ROWS:,} rows that a sheet can have")
-                writer.writerow(map(_cell_text, row))
+                writer.writerow(map(cell_text, row))
                 source.allow(text.tell(), "its cells take at least")
         except (KeyError, IndexError, SyntaxError) as error:
             raise ValueError(f"it is not a valid xlsx workbook ({error})") from None

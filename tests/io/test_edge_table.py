@@ -159,8 +159,8 @@ def test_a_lone_first_pair_that_is_spelled_like_the_rest_is_a_link(read):
 def test_what_is_left_out_is_told(read):
     with pytest.warns(Notice, match="starts at line 3.*Friends"):
         read(SPELLINGS["title"])
-    with pytest.warns(Notice, match="'year' is not read as weights"):
-        read("source,target,year\n1,2,1999\n")
+    with pytest.warns(Notice, match="'score' is not read as weights"):
+        read("source,target,score\n1,2,1999\n")
 
 
 RING = "".join(f"{node} {node % 6 + 1}\n" for node in range(1, 7))
@@ -190,7 +190,7 @@ RING = "".join(f"{node} {node % 6 + 1}\n" for node in range(1, 7))
         ("# note\nfan,idol\na,b\nb,c\n", "may be a header", {"header": True}, 2),
         ("1 2 3 4 5\n", "5 columns and no header", {"source": 3, "target": 4}, 1),
         ("0 1 1\n1 0 1\n1 1 0\n", "adjacency matrix", {"source": 0, "target": 1}, 1),
-        ("1 2 1\n\n2 3 -1\n", "line 3 is '-1'.*weight=False", {"weight": False}, 2),
+        ("1 2 1\n\n2 3 inf\n3 4 1\n", "line 3 is 'inf'.*weight=False", {"weight": False}, 3),
         ("1 2\n2 3 1\n3 4 1\n", "line 1 is ''.*weight=False", {"weight": False}, 3),
     ],
 )

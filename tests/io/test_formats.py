@@ -5,6 +5,7 @@ import pickle
 import random
 import zipfile
 
+import igraph
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -194,3 +195,28 @@ def test_a_square_matrix_can_be_bipartite(read, entries):
     graph = read(f"{MTX}coordinate pattern {entries}", bipartite=True)
     assert list(links_of(graph)) == [((0, 1), (1, 1)), ((0, 1), (1, 2)), ((0, 2), (1, 1))]
     assert (graph.n_nodes, graph.directed) == (6, False)
+
+
+def test_gexf_defaults_and_weights_that_change(read):
+    declared = GEXF.replace('title="Weight"/>', 'title="Weight"><default>5</default></attribute>')
+    assert links_of(read(declared.replace('<attvalue for="0" value="3"/>', ""))) == {(1, 2): 5}
+    spells = '<attvalue for="0" value="3" start="2001"/><attvalue for="0" value="4" start="2002"/>'
+    graph = read(declared.replace('<attvalue for="0" value="3"/>', spells))
+    assert (graph.times.tolist(), graph.events.weights.tolist()) == ([2001, 2002], [3, 4])
+    assert graph.attributes["label"].tolist() == ["one", "two"]
+
+
+def test_what_gephi_and_igraph_write(read, tmp_path):
+    nodes = " node\n [\n  id first one\n ]\n node\n [\n  id b-2\n ]\n"
+    link = " edge\n [\n  source b-2\n  target first one\n  value 2.0\n  directed 1\n ]\n"
+    assert read(f"graph\n[\n Creator Gephi\n{nodes}{link}]").weights.tolist() == [2]
+    for name in ("g.gml", "g.graphml"):
+        igraph.Graph.TupleList([("ann", "bo")]).write(str(tmp_path / name))
+        assert read_graph(tmp_path / name).nodes.tolist() == ["ann", "bo"]
+
+
+def test_signs_times_and_layers_in_numbered_formats(read, data_dir):
+    graph = read('*Vertices 3\n*Arcs :1 "likes"\n1 2 1\n*Arcs :2 "avoids"\n1 3 -1\n')
+    assert (graph.layer_names, graph.signed) == (("avoids", "likes"), True)
+    graph = read_graph(data_dir / "bitcoin-alpha.npz")
+    assert (len(graph.times), graph.signed, graph.directed) == (24_186, True, True)

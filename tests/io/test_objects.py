@@ -1,12 +1,18 @@
+import sys
+from types import SimpleNamespace
+
 import igraph
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 import torch
 
 from fastrel import Graph, Notice, as_graph
+from tests.given import Given
+from tests.io.links import links_of
 
 
 def summary(graph):
@@ -79,15 +85,12 @@ def test_pandas(frame):
     [
         (None, "cannot make a graph from NoneType"),
         ({1: [2]}, "cannot make a graph from dict"),
-        (np.eye(3), "adjacency matrix"),
-        (pd.DataFrame(np.eye(3), index=list("abc"), columns=list("abc")), "adjacency matrix"),
         (pd.DataFrame({"source": [1], "target": [None]}), "row 0 of edges has no node id"),
-        (pd.DataFrame(nx.to_numpy_array(nx.path_graph(3))), "adjacency matrix"),
-        (pd.DataFrame(nx.to_numpy_array(nx.path_graph(300))), "adjacency matrix"),
-        (pd.DataFrame([("a", "knows", "b"), ("b", "likes", "c")]), "Name them source and target"),
-        (pd.DataFrame({"source": [1]}), "Name them source and target"),
+        (pd.DataFrame(np.random.default_rng(0).random((50, 8))), "source= and target="),
+        (pd.DataFrame([("a", "knows", "b"), ("b", "likes", "c")]), "source= and target="),
+        (pd.DataFrame({"source": [1]}), "two ids"),
         (sp.csr_array((2, 3)), "square"),
-        (sp.csr_array([[0, -1], [0, 0]]), "row 0, column 1 is -1"),
+        (sp.csr_array([[0, np.inf], [0, 0]]), "row 0, column 1 is inf"),
         (sp.coo_array((10**13, 10**13)), "memory"),
     ],
 )
@@ -105,5 +108,104 @@ def test_a_dropped_diagonal_does_not_make_a_graph_weighted():
 
 
 def test_a_numeric_column_that_is_passed_over_is_told():
-    with pytest.warns(Notice, match="'score' is not read as weights; name it weight"):
+    with pytest.warns(Notice, match="'score' is not read as weights; pass weight='score'"):
         assert as_graph(pd.DataFrame({"a": [1], "b": [2], "score": [0.5]})).weights is None
+
+
+TRIPLES = [("a", "b", 2.0), ("b", "c", -1.0), ("a", "c", 3.0), ("c", "d", 0.0)]
+TABLE = pd.DataFrame(TRIPLES, columns=["source", "target", "weight"])
+WIDE = TABLE.pivot(index="source", columns="target", values="weight")
+SQUARE = (
+    WIDE.reindex(index=list("abcd"), columns=list("dcba")).fillna(0).rename_axis(index=None, columns=None)
+)
+
+
+def with_attribute(name):
+    graph = nx.Graph()
+    graph.add_weighted_edges_from(TRIPLES, weight=name)
+    return graph
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        TRIPLES,
+        pa.table(TABLE),
+        TABLE.groupby(["source", "target"])["weight"].sum().rename("total"),
+        TABLE.set_axis(["who", "whom", "value"], axis=1).set_index("who"),
+        WIDE,
+        SQUARE + SQUARE.T,
+        with_attribute("Weight").edges(data=True),
+        with_attribute("value"),
+        igraph.Graph.from_networkx(with_attribute("weights")),
+    ],
+    ids=range(9),
+)
+def test_every_holder_of_weighted_links(x):
+    graph = as_graph(x, directed=False, attributes=pd.DataFrame({"name": list("dcba"), "n": [4, 3, 2, 1]}))
+    assert {frozenset(pair): w for pair, w in links_of(graph).items()} == {
+        frozenset(row[:2]): row[2] for row in TRIPLES[:3]
+    }
+    assert graph.attributes["n"].to_dict() == {"a": 1, "b": 2, "c": 3, "d": 4}
+
+
+@pytest.mark.parametrize("kind", [np.array, pd.DataFrame, sp.csr_array, torch.tensor])
+def test_rounding_is_no_direction(kind):
+    matrix = np.corrcoef(np.random.default_rng(0).normal(size=(9, 30)))
+    matrix[2, 1] = np.nextafter(matrix[1, 2], 1)
+    graph = as_graph(kind(matrix))
+    assert (graph.n_edges, graph.directed, graph.signed) == (36, False, True)
+
+
+def test_two_modes_by_a_crosstab_a_mark_or_the_columns_names():
+    rows = pd.DataFrame({"user_id": [1, 1, 2], "item_id": [1, 2, 2]})
+    expected = [((0, 1), (1, 1)), ((0, 1), (1, 2)), ((0, 2), (1, 2))]
+    for x in (rows, pd.crosstab(rows.user_id, rows.item_id)):
+        assert list(links_of(as_graph(x))) == expected
+    assert as_graph(rows, bipartite=False).n_nodes == 2
+    for x in (nx.complete_bipartite_graph(1, 2), igraph.Graph.Full_Bipartite(1, 2)):
+        assert as_graph(x).nodes.tolist() == [(0, 0), (1, 1), (1, 2)]
+    with pytest.warns(Notice, match="bipartite=True keeps them apart"):
+        as_graph(rows.set_axis(["voter", "bill"], axis=1))
+
+
+def test_attributes_of_nodes_and_links_on_objects():
+    graph = nx.MultiGraph(
+        [(2, 1, {"date": "2024-01-02", "layer": "x"}), (1, 2, {"date": "2024-01-01", "layer": "y"})]
+    )
+    graph.nodes[1].update(team="law", vector=np.ones(3))
+    found = as_graph(as_graph(graph), features=pd.DataFrame({"id": [1, 2, 3], "x": [1.0, 2.0, 3.0]}))
+    assert (found.nodes.tolist(), found.features.ravel().tolist()) == ([2, 1, 3], [2, 1, 3])
+    assert (found.dated, found.layers.tolist()) == (True, [1, 0])
+    assert found.attributes.dropna().to_dict() == {"team": {1: "law"}}
+
+
+@pytest.mark.filterwarnings("ignore::fastrel.Notice")
+@pytest.mark.parametrize(
+    "values", [{"weight": torch.tensor([2.0, 2.0])}, {"edge_attr": torch.full((2, 1), 2.0)}]
+)
+def test_pyg_weights_under_other_names(values):
+    from torch_geometric.data import Data
+
+    graph = as_graph(
+        Data(edge_index=torch.tensor([[0, 1], [1, 0]]), y=torch.arange(3), num_nodes=3, **values)
+    )
+    assert (links_of(graph), graph.attributes["y"].tolist()) == ({(0, 1): 2}, [0, 1, 2])
+
+
+def test_anndata_in_and_out(monkeypatch):
+    monkeypatch.setitem(sys.modules, "anndata", SimpleNamespace(AnnData=SimpleNamespace))
+    obs = pd.DataFrame({"batch": ["x", "y", "x"]}, index=["c2", "c1", "c3"])
+    near = sp.csr_array([[0, 0.5, 0], [0.5, 0, 0], [0, 0, 0]])
+    cells = SimpleNamespace(
+        obs=obs, obs_names=obs.index, uns={}, obsp={"connectivities": near}, obsm={"X_pca": np.eye(3)}
+    )
+    graph = as_graph(cells)
+    assert (links_of(graph), graph.features.shape, list(graph.attributes)) == (
+        {("c2", "c1"): 0.5},
+        (3, 3),
+        ["batch"],
+    )
+    with pytest.warns(Notice, match="weights"):
+        Given([1, 1, 0]).fit(cells).annotate(cells)
+    assert (obs["group"].tolist(), obs["group"].dtype) == ([0, 0, 1], "category")

@@ -7,6 +7,7 @@ import pytest
 
 import fastrel
 from fastrel import SBM, Graph, read_graph
+from tests.given import Given
 from tests.odd_graphs import AWKWARD_NAMES, ODD_GRAPHS, PLAIN_NAMES, two_teams
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastrel.Notice")
@@ -106,3 +107,41 @@ def test_refusals(model, tmp_path):
     with pytest.raises(FileNotFoundError):
         model.export(tmp_path / "absent" / "groups.gexf")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", [".graphml", ".gexf"])
+def test_graph_files_keep_labels_attributes_times_layers_and_signs(tmp_path, suffix):
+    table = pd.DataFrame({"label": ["Ann & <Bo>", "B", "C"], "group": [7, 8, 9], "pay": [1.5, None, 2]})
+    kinds = {"weights": [1, -2, 3.5], "times": ["2024-01-01", "2024-01-02 10:00", "2024-01-03"]}
+    graph = Graph([(1, 2), (1, 2), (2, 3)], attributes=table, layers=["x", "y", "x"], **kinds)
+    model = Given([0, 0, 1]).fit(graph)
+    model.export(tmp_path / f"groups{suffix}")
+    for back in (read_graph(tmp_path / f"groups{suffix}"), fastrel.as_graph(model.to_networkx())):
+        assert all(map(np.array_equal, back.events, graph.events))
+        assert (back.layer_names, back.dated) == (("x", "y"), True)
+        kept = back.attributes[["label", "input_group", "pay"]]
+        pd.testing.assert_frame_equal(kept.set_axis(list(table), axis=1), graph.attributes)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
+@pytest.mark.parametrize("bipartite", [False, True])
+def test_every_table_of_results_is_valid_input(tmp_path, suffix, bipartite):
+    names = ["@ann", "'@ann", "# of kids", "=1+1", "Zoë", "-x"]
+    graph = Graph(list(zip(names, names[1:] + names[:1], strict=True)), bipartite=bipartite)
+    model = Given(np.arange(graph.n_nodes) % 2).fit(graph)
+    model.export(tmp_path / f"groups{suffix}")
+    back = fastrel.as_graph(graph, attributes=tmp_path / f"groups{suffix}")
+    assert back.attributes["group"].tolist() == model.labels_.tolist()
+    table = pd.DataFrame({"source": names, "target": names[1:] + names[:1], "probability": 0.5})
+    if bipartite:  # as top_links gives them: some rows start on the second side
+        table.loc[:1, ["source", "target"]] = table.loc[:1, ["target", "source"]].to_numpy()
+        table["side"] = [1, 1, 0, 0, 0, 0]
+    fastrel.write_table(table, tmp_path / f"links{suffix}")
+    assert read_graph(tmp_path / f"links{suffix}").edges.tolist() == graph.edges.tolist()
+
+
+@pytest.mark.parametrize("suffix", [".graphml", ".gexf"])
+def test_two_modes_come_back_from_a_graph_file(tmp_path, suffix):
+    graph = ODD_GRAPHS["bipartite"]
+    Given([0] * graph.n_nodes).fit(graph).export(tmp_path / f"groups{suffix}")
+    assert read_graph(tmp_path / f"groups{suffix}").edges.tolist() == graph.edges.tolist()

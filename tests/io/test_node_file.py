@@ -50,11 +50,55 @@ def test_xlsx_and_parquet(tmp_path):
         assert read_graph(tmp_path / "links.csv", features=tmp_path / name).features.tolist() == FEATURES
 
 
-def test_a_text_column_is_left_out_with_a_notice(read):
-    with pytest.warns(Notice, match="left out the last column"):
-        assert read("1 2\n", "2 5 x\n1 4 y\n").features.tolist() == [[4], [5]]
-    with pytest.warns(Notice, match="left out the column 'team'"):
-        assert read("1 2\n", "id,team,on\n2,x,True\n1,y,false\n").features.tolist() == [[0], [1]]
+def test_the_class_of_a_headerless_table_only_describes(read):
+    graph = read("1 2\n", "2 5 x\n1 4 y\n")
+    assert (graph.features.tolist(), graph.attributes["class"].tolist()) == ([[4], [5]], ["y", "x"])
+
+
+PEOPLE = pd.DataFrame(
+    {
+        "person": list("fedcba"),
+        "team": ["sales", "law", None, "law", "sales", "law"],
+        "year": [2009, None, 2011, 2009, 2011, 2010],
+        "pay": [1.5, 2.25, 3.0, None, 1200.0, 2.0],
+        "boss": [True, False, False, None, True, False],
+        "born": pd.to_datetime(["1990-01-13", None, "1985-06-01", "1970-12-30", "1999-03-04", "2001-01-01"]),
+    }
+)
+RING = "source,target\n" + "".join(f"{a},{b}\n" for a, b in zip("abcdef", "bcdefa", strict=True))
+SAVERS = {
+    "pandas.csv": PEOPLE.to_csv,
+    "r.csv": lambda path: PEOPLE.set_axis(range(1, 7)).to_csv(path, na_rep="NA", quoting=2),
+    "german.csv": lambda path: PEOPLE.to_csv(path, sep=";", decimal=",", date_format="%d.%m.%Y", index=False),
+    "mysql.tsv": lambda path: PEOPLE.to_csv(path, sep="\t", na_rep="\\N", index=False, encoding="utf-16"),
+    "book.xlsx": lambda path: PEOPLE.to_excel(path, index=False, startrow=2),
+    "index.parquet": PEOPLE.set_index("person").to_parquet,
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_a_table_of_people_is_read_alike_however_it_was_saved(tmp_path, name):
+    (tmp_path / "links.csv").write_text(RING)
+    SAVERS[name](tmp_path / name)
+    graph, expected = (read_graph(tmp_path / "links.csv", features=x) for x in (tmp_path / name, PEOPLE))
+    assert graph.feature_names == ("team=law", "team=sales", "year", "pay", "boss", "born")
+    assert graph.features.tolist() == expected.features.tolist()
+    assert graph.features[:, 2].tolist() == [2010, 2011, 2009, 2011, 2010, 2009]
+    described = read_graph(tmp_path / "links.csv", attributes=tmp_path / name)
+    assert (described.features, list(described.attributes)) == (None, list(PEOPLE)[1:])
+
+
+def test_users_and_films_that_share_ids_get_their_own_rows(read):
+    graph = read("user_id,movie_id\n1,1\n2,1\n", "user_id,age\n2,30\n1,20\n")
+    assert graph.column("age").dropna().to_dict() == {(0, 1): 20, (0, 2): 30}
+
+
+def test_words_stay_sparse_counts_beside_a_text_column_and_a_gap(read):
+    table = pd.DataFrame(np.eye(4, 120)).add_prefix("w").assign(team=list("xxyy")).rename_axis("id")
+    table.iloc[0, 5] = None
+    for graph in (read("0 1\n2 3\n", table.to_csv()), Graph([(0, 1), (2, 3)], features=table)):
+        assert np.array_equal(graph.features.toarray(), np.eye(4, 120))
+        assert (graph.feature_names[7], graph.attributes["team"].tolist()) == ("w7", list("xxyy"))
 
 
 def test_ids_are_integers_only_if_those_of_both_files_are(read):
@@ -81,8 +125,8 @@ def test_bipartite_features(read):
 
 def test_a_node_without_a_row_gets_zeros_only_on_request(read):
     tables = EDGES + "bo,cy\n", "id,x\ncy,3\nann,1\n"
-    with pytest.raises(ValueError, match="no row for 1 of the 3 nodes, such as 'bo'"):
-        read(*tables)
+    with pytest.warns(Notice, match="no row for 1 of the 3 nodes, such as 'bo'"):
+        assert read(*tables).features.tolist() == [[1], [2], [3]]
     assert read(*tables, fill_missing=True).features.tolist() == [[1], [0], [3]]
 
 
@@ -97,12 +141,10 @@ def test_empty_cells_are_zeros_only_on_request(read):
 @pytest.mark.parametrize(
     ("features", "message"),
     [
-        ("id,x\nann,1\n", "no row for 1 of the 2 nodes, such as 'bo'.*fill_missing"),
-        ("id,x\nann,1\nbo,2\nann,3\n", "lines 2 and 4 both have the id 'ann'"),
+        ("id,x\nann,1\nbo,2\nann,3\n", "two rows of features have the id 'ann'"),
         ("0.5,1\n0.25,2\n", "none of its ids"),
-        (CLEAN.replace("1200", "NaN"), r"line 3 \(node 'bo'\) has 'NaN' in the column 'score'"),
         (CLEAN.replace("1200", "inf"), "has 'inf'"),
-        (CLEAN.replace("1200", "about 5"), "has 'about 5'"),
+        (CLEAN.replace("1200", "about 5"), "line 3 has 'about 5' in the column 'score'"),
         (CLEAN.replace("bo", ""), "line 3 has no node id"),
         ("id,team\nann,x\nbo,y\n", "no column of numbers"),
         ("id,x\n", "no rows"),
