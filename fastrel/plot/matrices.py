@@ -11,7 +11,7 @@ from fastrel.models.base import GroupModel
 from fastrel.models.summary import group_sizes, links_between
 from fastrel.partition import count_blocks
 from fastrel.plot.colours import group_colours
-from fastrel.plot.style import INK, MUTED, check_model, largest_note, mark_runs, quiet_axes
+from fastrel.plot.style import INK, MUTED, check_model, largest_groups, largest_note, mark_runs, quiet_axes
 
 _MOST_CELLS, _MOST_BLOCKS, _MOST_OUTLINES = 320, 60, 60
 _FRAME = ("left", "right", "top", "bottom")
@@ -58,7 +58,7 @@ def adjacency(model: GroupModel, *, ax: Axes | None = None) -> Axes:
     ax.imshow(image.reshape(*shape, 4).clip(0, 1), extent=extent, aspect="auto", interpolation="nearest")
     ax.set_box_aspect(1)
     heights, widths = (np.bincount(labels[nodes], minlength=model.n_groups_) for nodes in axes)
-    for group in np.flatnonzero((heights * widths)[:_MOST_OUTLINES]):
+    for group in largest_groups(heights * widths, _MOST_OUTLINES):
         corner = widths[:group].sum(), heights[:group].sum()
         style = {"facecolor": (*colours[group], 0.07), "edgecolor": colours[group], "linewidth": 0.7}
         ax.add_patch(Rectangle(corner, widths[group], heights[group], **style))
@@ -75,13 +75,13 @@ def blocks(model: GroupModel, *, ax: Axes | None = None) -> Axes:
     """For each two groups, the share of their pairs that are linked; up to 12 groups, the count too."""
     check_model(model)
     graph, sizes = model.graph_, group_sizes(model)
-    n_shown = min(int(np.count_nonzero(sizes)), _MOST_BLOCKS)
-    counts = links_between(model)[:n_shown, :n_shown].toarray()
+    groups, n_groups = np.sort(largest_groups(sizes, _MOST_BLOCKS)), int(np.count_nonzero(sizes))
+    n_shown, sizes, counts = len(groups), sizes[groups], links_between(model)[groups][:, groups].toarray()
     if graph.sides is None:
-        pairs = np.outer(sizes[:n_shown], sizes[:n_shown]) - np.diag(sizes[:n_shown])
+        pairs = np.outer(sizes, sizes) - np.diag(sizes)
     else:
-        left = np.bincount(model.labels_[graph.sides == 0], minlength=n_shown)[:n_shown]
-        pairs = np.outer(left, sizes[:n_shown] - left)
+        left = np.bincount(model.labels_[graph.sides == 0], minlength=model.n_groups_)[groups]
+        pairs = np.outer(left, sizes - left)
         pairs = pairs if graph.directed else pairs + pairs.T
     ends = counts if graph.directed else counts + counts.T
     density = np.ma.masked_equal(ends / pairs.clip(1), 0)
@@ -105,8 +105,9 @@ def blocks(model: GroupModel, *, ax: Axes | None = None) -> Axes:
             count = f"{totals[row, column]:,}"
             size = min(9, 430 / n_shown / len(count))
             ax.text(column, row, count, ha="center", va="center", fontsize=size, color=colour)
-    ticks = range(0, n_shown, 1 if n_shown <= 24 else 5)
-    note = largest_note(n_shown, int(np.count_nonzero(sizes)))
+    ticks = np.arange(0, n_shown, 1 if n_shown <= 24 else 5)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_ticks(ticks, map(str, groups[ticks]))
     rows, columns = ("from group", "to group") if graph.directed else ("group", "group")
-    ax.set(xticks=ticks, yticks=ticks, ylabel=rows, xlabel=columns + note)
+    ax.set(ylabel=rows, xlabel=columns + largest_note(n_shown, n_groups))
     return ax

@@ -82,6 +82,17 @@ def test_a_large_graph_is_pooled():
     assert "the 60 largest of 200" in drawn(plot.blocks, model).get_xlabel()
 
 
+def test_group_numbers_may_have_gaps_and_need_not_follow_size():
+    model = Given([0] * 5).fit([(0, 1), (2, 3), (3, 4)])
+    model.labels_, model.n_groups_ = np.array([1, 1, 3, 3, 3]), 4
+    model.memberships_, model.levels_ = np.eye(4)[model.labels_], [model.labels_, 0 * model.labels_]
+    for picture in (plot.blocks, plot.memberships, plot.adjacency):
+        assert [text.get_text() for text in drawn(picture, model).get_xticklabels()] == ["1", "3"]
+    assert drawn(plot.blocks, model).images[0].get_array().diagonal().tolist() == [1, 2 / 3]
+    assert [text.get_text() for text in drawn(plot.groups, model, aggregate=True).texts] == ["3", "1"]
+    assert len(drawn(plot.hierarchy, model).patches) == 2
+
+
 def test_the_tree_keeps_each_branchs_groups_together():
     labels = np.repeat(range(4), (5, 4, 3, 2))
     model = Given(labels).fit(Graph([], nodes=list("abcdefghijklmn")))

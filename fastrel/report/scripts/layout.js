@@ -1,5 +1,6 @@
 // Positions for one group of a graph that is too large to draw whole, found when the group is opened.
-// Laplacian smoothing draws linked members together; an even spreading by rank stands in for repulsion.
+// Laplacian smoothing draws linked members together, and an even spreading by rank keeps them apart. Steps of
+// Fruchterman and Reingold's forces follow, as many as the group's size allows.
 
 function placeGroup(members, inside) {
   const [ROUNDS, SMOOTHINGS, INERTIA] = [12, 6, 0.5];
@@ -25,15 +26,49 @@ function placeGroup(members, inside) {
     [x, y] = spread(y, x); // exchanged, so that neither axis always comes first
   }
 
-  const places = { x: new Float32Array(N_NODES), y: new Float32Array(N_NODES) };
   const radius = Math.sqrt(members.length / Math.PI);
-  members.forEach((node, row) => {
+  members.forEach((_, row) => {
     // Each square ring of the grid becomes a circle.
     const scale = (radius * Math.max(Math.abs(x[row]), Math.abs(y[row]))) / (Math.hypot(x[row], y[row]) || 1);
-    places.x[node] = scale * x[row];
-    places.y[node] = scale * y[row];
+    x[row] *= scale;
+    y[row] *= scale;
   });
+  relax(x, y, firsts, seconds, totals);
+
+  const places = { x: new Float32Array(N_NODES), y: new Float32Array(N_NODES) };
+  members.forEach((node, row) => ([places.x[node], places.y[node]] = [x[row], y[row]]));
   return places;
+}
+
+/** Moves the points: every two repel, links pull, and gravity keeps about one point to a unit of area. */
+function relax(x, y, firsts, seconds, degrees) {
+  const [MOST_STEPS, MOST_PAIRS, STIFFNESS, GRAVITY] = [150, 1e8, 8, 0.6];
+  const nSteps = Math.min(MOST_STEPS, Math.floor(MOST_PAIRS / x.length ** 2));
+  for (let step = 0; step < nSteps; step++) {
+    const [right, down] = [x, y].map((values) => values.map((value) => -GRAVITY * value));
+    const push = (first, second, strength) => {
+      const dx = strength * (x[first] - x[second]);
+      const dy = strength * (y[first] - y[second]);
+      right[first] += dx;
+      down[first] += dy;
+      right[second] -= dx;
+      down[second] -= dy;
+    };
+    const squared = (first, second) => (x[first] - x[second]) ** 2 + (y[first] - y[second]) ** 2;
+    for (let first = 0; first < x.length; first++) {
+      for (let second = 0; second < first; second++) push(first, second, 0.5 / (squared(first, second) + 0.01));
+    }
+    firsts.forEach((first, link) => {
+      const second = seconds[link];
+      push(first, second, -STIFFNESS / Math.sqrt(degrees[first] * degrees[second] * (1 + squared(first, second))));
+    });
+    const longestMove = 0.8 * (1 - step / nSteps);
+    for (let row = 0; row < x.length; row++) {
+      const share = Math.min(0.2, longestMove / Math.hypot(right[row], down[row]));
+      x[row] += share * right[row];
+      y[row] += share * down[row];
+    }
+  }
 }
 
 /** The points on a grid from −1 to 1: in columns by their x, and within those by their y. */

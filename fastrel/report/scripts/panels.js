@@ -193,6 +193,7 @@ function colourKey({ view, column, group, node }, stage) {
   }
   if (!DATA.hasGroups && view.number === DATA.fittedView) return [];
   const opened = node === undefined ? group : view.groupOf(node);
+  if (stage.group !== undefined) return [groupLink(view, stage.group)];
   const groups = [...new Set([...(opened >= 0 ? [opened] : []), ...view.bySize()])];
   // A screen has room for few; paper has none of the panel's links to the rest.
   const most = document.documentElement.classList.contains("printing") ? 60 : MOST_GROUPS;

@@ -91,7 +91,8 @@ function buildScene(place) {
   const isOnStage = (other) => stage.sizes?.[other] > 0;
   const chosen = stage.discs.length ? null : (chosenNodes(place)?.filter(isOnStage) ?? null);
   const focus = [node, partner].filter(isOnStage);
-  let frame = chosen?.length ? frameAround(chosen, stage, 0.04) : stage.frame;
+  const isPart = chosen?.length > 0 && (focus.length > 0 || chosen.length < stage.nodes.length);
+  let frame = isPart ? frameAround(chosen, stage, 0.04) : stage.frame;
   if (focus.length === 1) {
     const [x, y] = [stage.x[focus[0]], stage.y[focus[0]]];
     frame = { x, y, width: frame.width + 2 * Math.abs(frame.x - x), height: frame.height + 2 * Math.abs(frame.y - y) };
