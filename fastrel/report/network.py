@@ -46,6 +46,7 @@ class PageNetwork:
     names, degrees : for all of the graph's nodes, in its own order.
     order : the position in the graph of each node that the page holds.
     numbers : the page's number for each of the graph's nodes; those from `len(order)` on are left out.
+    rows : the rows of `graph.links` that the page holds, in its order.
     columns : the attributes and features that the page shows, by name.
     omissions : a sentence for each thing that the page leaves out.
     """
@@ -58,7 +59,7 @@ class PageNetwork:
         self.is_drawn_whole = graph.n_nodes <= LIMITS.drawn
         if len(self.order) < graph.n_nodes:
             self.omissions.append(f"It holds the {len(self.order):,} best linked of {graph.n_nodes:,} nodes.")
-        self._rows = self._choose_links()
+        self.rows = self._choose_links()
         self.chosen_columns = [columns] if isinstance(columns, str) else columns and list(columns)
         names = self._default_columns() if self.chosen_columns is None else self.chosen_columns
         self.columns = {name: graph.column(name).reset_index(drop=True) for name in names}
@@ -109,14 +110,14 @@ class PageNetwork:
 
     def _packed_links(self) -> dict[str, Any]:
         graph = self.graph
-        sources, targets = self.numbers[graph.links[self._rows]].T
+        sources, targets = self.numbers[graph.links[self.rows]].T
         links: dict[str, Any] = {"directed": graph.directed, "signed": graph.signed}
         links |= {"counts": pack(np.bincount(sources, minlength=len(self.order))), "targets": pack(targets)}
         if graph.weights is not None:
-            links["weights"] = pack(graph.weights[self._rows].clip(-3e38, 3e38))
+            links["weights"] = pack(graph.weights[self.rows].clip(-3e38, 3e38))
         if graph.layers is not None and graph.layer_names is not None:
             kinds, links["layersOfKind"] = _layer_sets(graph.event_links(), graph.layers, graph.n_edges)
-            links["kinds"] = pack(kinds[self._rows])
+            links["kinds"] = pack(kinds[self.rows])
             links["layers"] = [printable(str(name)) for name in graph.layer_names]
         return links
 

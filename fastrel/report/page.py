@@ -20,9 +20,10 @@ from fastrel.plot.names import SIDES
 from fastrel.plot.style import check_model
 from fastrel.report import facts
 from fastrel.report.network import PageNetwork
+from fastrel.report.periods import period_views
 from fastrel.report.pictures import pictures
 from fastrel.report.suggestions import suggestions
-from fastrel.report.views import period_views, scale_views
+from fastrel.report.views import scale_views
 
 # They share one scope, and each uses only those before it.
 _SCRIPTS = (

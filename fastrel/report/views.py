@@ -1,12 +1,10 @@
-"""The partitions that the page can show: the model's own, its other scales, and one for each period."""
+"""The partitions that the page can show, each with its groups' names, colours and counts."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
-from fastrel.graph.ids import id_array
 from fastrel.models.base import GroupModel
 from fastrel.models.describing import describe_groups
 from fastrel.models.summary import confidences, inside_and_touching
@@ -19,15 +17,14 @@ from fastrel.report.packing import hex_colours, pack, pack_shares
 
 _N_MARKS = 5
 _LEAST_SHARE = 0.1  # of a node, for another group to be listed
-_MOST_PERIOD_CELLS = 20_000_000
 
 View = dict[str, Any]
 
 
 def scale_views(model: GroupModel, network: PageNetwork, group_names: Any) -> tuple[list[View], int]:
     """The model's scales from coarse to fine, and which of them is its own partition."""
-    fitted = _words(network, model.labels_, model.n_groups_, chosen_names(model, group_names))
-    fitted |= _counts(network, model.labels_, model.n_groups_)
+    fitted = group_words(network, model.labels_, model.n_groups_, chosen_names(model, group_names))
+    fitted |= group_counts(network, model.labels_, model.n_groups_)
     fitted |= {
         "confidence": pack_shares(confidences(model)[network.order]),
         "others": _others(model, network),
@@ -35,7 +32,7 @@ def scale_views(model: GroupModel, network: PageNetwork, group_names: Any) -> tu
     views = [fitted]
     for labels in _other_scales(model):
         n_groups = int(labels.max()) + 1
-        views.append(_words(network, labels, n_groups, {}) | _counts(network, labels, n_groups))
+        views.append(group_words(network, labels, n_groups, {}) | group_counts(network, labels, n_groups))
     for view in views:
         n_groups = np.count_nonzero(view["sizes"])
         title = f"{n_groups:,} group{'s' * bool(n_groups > 1)}"
@@ -48,49 +45,7 @@ def _other_scales(model: GroupModel) -> list[np.ndarray]:
     return [labels for labels in getattr(model, "levels_", [])[1:] if labels.max() > 0]
 
 
-def period_views(table: Any, network: PageNetwork) -> list[View]:
-    """From a table of `node`, `period`, `group` and perhaps `confidence`, whose group numbers hold over time.
-
-    A group has one name and colour in all periods, from the nodes that are in it most often.
-    """
-    table, graph = _checked_periods(table), network.graph
-    ids = zip(table["side"], table["node"], strict=True) if "side" in table else table["node"]
-    nodes, groups = graph.positions(id_array(ids)), table["group"].to_numpy(int)
-    codes, periods = pd.factorize(table["period"], sort=True)
-    if pd.Index(codes * graph.n_nodes + nodes).has_duplicates:
-        raise ValueError("periods lists a node twice in one period")
-    if len(periods) * graph.n_nodes > _MOST_PERIOD_CELLS:
-        most = _MOST_PERIOD_CELLS // graph.n_nodes
-        raise ValueError(f"a report of this graph takes at most {most:,} periods, not {len(periods):,}")
-    n_groups = int(groups.max()) + 1
-    stays = sp.csr_array((np.ones(len(nodes)), (nodes, groups)), (graph.n_nodes, n_groups))
-    words = _words(network, np.where(stays.sum(axis=1) > 0, stays.argmax(axis=1), n_groups), n_groups, {})
-    views = []
-    for code, period in enumerate(periods.tolist()):
-        rows, labels, confidence = codes == code, np.full(graph.n_nodes, n_groups), np.zeros(graph.n_nodes)
-        labels[nodes[rows]] = groups[rows]
-        view = words | _counts(network, labels, n_groups) | {"kind": "period", "title": value_text(period)}
-        if "confidence" in table:
-            confidence[nodes[rows]] = table["confidence"].to_numpy(float)[rows]
-            view["confidence"] = pack_shares(confidence[network.order])
-        views.append(view)
-    return views
-
-
-def _checked_periods(table: Any) -> pd.DataFrame:
-    table, needed = pd.DataFrame(table), ["node", "period", "group"]
-    if table.empty or not set(needed) <= set(table):
-        raise ValueError(
-            "periods must be a table with rows of node, period and group, as fastrel.track gives"
-        )
-    if table.filter([*needed, "confidence"]).isna().any(axis=None):
-        raise ValueError("periods has an empty cell; leave out the row of a node that is absent in a period")
-    if table["group"].dtype.kind not in "iu" or not table["group"].between(0, 1_000_000).all():
-        raise ValueError("the groups in periods must be whole numbers from 0 to a million")
-    return table
-
-
-def _words(network: PageNetwork, labels: np.ndarray, n_groups: int, given: dict[int, str]) -> View:
+def group_words(network: PageNetwork, labels: np.ndarray, n_groups: int, given: dict[int, str]) -> View:
     """Each group's name, colour and marks. The label `n_groups` stands for no group, here and below."""
     graph = network.graph
     marks = describe_groups(graph, labels)
@@ -110,10 +65,10 @@ def _words(network: PageNetwork, labels: np.ndarray, n_groups: int, given: dict[
     }
 
 
-def _counts(network: PageNetwork, labels: np.ndarray, n_groups: int) -> View:
-    """Each node's group, and each group's nodes and links in the whole graph, not only in the page."""
+def group_counts(network: PageNetwork, labels: np.ndarray, n_groups: int, rows: Any = slice(None)) -> View:
+    """Each node's group, and each group's nodes and links, among these rows of the whole graph's links."""
     sizes = np.bincount(labels, minlength=n_groups)[:n_groups]
-    between = count_blocks(network.graph.links, labels, n_groups + 1).astype(int)
+    between = count_blocks(network.graph.links[rows], labels, n_groups + 1).astype(int)
     inside, touching = (counts[:n_groups].tolist() for counts in inside_and_touching(between))
     view = {"sizes": sizes.tolist(), "inside": inside, "touching": touching}
     view["labels"] = pack((labels[network.order] + 1) % (n_groups + 1))

@@ -181,7 +181,7 @@ def test_colours_by_an_attribute(visit):
 
 
 def test_scales_and_periods(visit):
-    model = rings(4, 5)
+    model = rings(4, 5, times=pd.to_datetime(["2024-01-05"] * 20 + ["2024-02-29"] * 3))
     model.levels_ = [model.labels_, model.labels_ // 2, 0 * model.labels_]
     first = pd.DataFrame({"node": range(20), "period": pd.Timestamp("2024-01-01"), "group": model.labels_})
     second = first[:19].assign(period=pd.Timestamp("2024-02-01"), group=[1, *model.labels_[1:19]])
@@ -197,6 +197,10 @@ def test_scales_and_periods(visit):
     for node, groups in (("0", ["0", "1"]), ("19", ["3", "absent"])):
         open_node(page, node)
         assert [row[0].split()[0] for row in rows(page, "Period by period")] == groups
+    open_node(page, "5")
+    assert {row[0] for row in rows(page, "2 neighbours in this period")} == {"0", "10"}
+    page.select_option("#period", label="2024-01-01")
+    assert {row[0] for row in rows(page, "2 neighbours in this period")} == {"6", "9"}
 
 
 def test_links_show_their_direction_layers_and_weights(visit):

@@ -114,6 +114,14 @@ def test_a_missing_link_has_its_reasons(without_pictures):
     )
 
 
+@pytest.mark.parametrize(("starts", "inside"), [([100, 200], [[3, 0], [0, 3]]), ([0, 1], [[3, 3], [3, 3]])])
+def test_a_period_has_its_own_links_if_it_is_named_by_its_start(starts, inside, without_pictures):
+    model = rings(2, 3, times=[100, 150, 199, 200, 250, 299, 120])
+    table = pd.concat(model.to_frame().assign(period=start) for start in starts)
+    views = data_of(fastrel.explore(model, periods=table).html)["views"]
+    assert [view["inside"] for view in views[1:]] == inside
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [

@@ -48,11 +48,13 @@ const links = once(() => {
 const incidence = once(() => {
   const { sources, targets } = links();
   const starts = new Uint32Array(N_NODES + 1);
-  for (const ends of [sources, targets]) for (let link = 0; link < ends.length; link++) starts[ends[link] + 1]++;
+  for (const ends of [sources, targets])
+    for (let link = 0; link < ends.length; link++) starts[ends[link] + 1]++;
   for (let node = 0; node < N_NODES; node++) starts[node + 1] += starts[node];
   const next = starts.slice();
   const rows = new Uint32Array(2 * sources.length);
-  for (const ends of [sources, targets]) for (let link = 0; link < ends.length; link++) rows[next[ends[link]]++] = link;
+  for (const ends of [sources, targets])
+    for (let link = 0; link < ends.length; link++) rows[next[ends[link]]++] = link;
   return { starts, rows };
 });
 
@@ -64,6 +66,19 @@ function linksAt(node) {
 const otherEnd = (link, node) => links().sources[link] + links().targets[link] - node;
 const layersOf = (link) => DATA.links.layersOfKind[links().kinds[link]];
 
+/** Those of some links that lie in a place's layer and period. */
+function linksIn({ view, layer }, candidates) {
+  const active = unpack(view.activeLinks);
+  if (layer === undefined && !active) return candidates;
+  const isActive = (link) => !active || (active[link >> 3] >> (link & 7)) & 1;
+  return candidates.filter(
+    (link) => isActive(link) && (layer === undefined || layersOf(link).includes(layer)),
+  );
+}
+
+const neighboursOf = (node, place) =>
+  Array.from(linksIn(place, linksAt(node)), (link) => otherEnd(link, node));
+
 /** A column's value at a node as text, or null for a gap. */
 const valueOf = (column, node) => column.texts[unpack(column.codes)[node] - 1] ?? null;
 
@@ -72,7 +87,9 @@ class View {
   constructor(packed, number) {
     Object.assign(this, packed, { number });
     this.bySize = once(() =>
-      [...this.sizes.keys()].filter((group) => this.sizes[group]).sort((a, b) => this.sizes[b] - this.sizes[a]),
+      [...this.sizes.keys()]
+        .filter((group) => this.sizes[group])
+        .sort((a, b) => this.sizes[b] - this.sizes[a]),
     );
     this.allMembers = once(() => {
       const members = this.sizes.map(() => []);
@@ -97,11 +114,18 @@ class View {
   /** The shares that nodes have in groups other than their own, the largest first, where `field` is `value`. */
   sharesWhere(field, value) {
     if (!this.others) return [];
-    const [nodes, groups, shares, isMember] = ["node", "group", "share", "isMember"].map((name) => unpack(this.others[name]));
+    const [nodes, groups, shares, isMember] = ["node", "group", "share", "isMember"].map((name) =>
+      unpack(this.others[name]),
+    );
     const found = [];
     unpack(this.others[field]).forEach((entry, row) => {
       if (entry !== value) return;
-      found.push({ node: nodes[row], group: groups[row], share: shares[row] / 100, isMember: isMember[row] === 1 });
+      found.push({
+        node: nodes[row],
+        group: groups[row],
+        share: shares[row] / 100,
+        isMember: isMember[row] === 1,
+      });
     });
     return found.sort((first, second) => second.share - first.share);
   }

@@ -51,7 +51,9 @@ function pagedList(items, row, firstRows = 30) {
     const left = items.length - list.children.length;
     more.hidden = left === 0;
     more.textContent =
-      left > MORE_ROWS ? `Show ${figure(MORE_ROWS)} more of ${figure(items.length)}` : `Show all ${figure(items.length)}`;
+      left > MORE_ROWS
+        ? `Show ${figure(MORE_ROWS)} more of ${figure(items.length)}`
+        : `Show all ${figure(items.length)}`;
   }
   add(firstRows);
   return [list, more];

@@ -38,12 +38,17 @@ function nodeTable(nodes, view) {
     ...(sides ? [["side", (node) => unpack(sides)[node]]] : []),
     ["group", (node) => (view.groupOf(node) < 0 ? null : view.groupOf(node))],
     ["group_name", (node) => view.names[view.groupOf(node)]],
-    ...(view.confidence ? [["confidence", (node) => (view.groupOf(node) < 0 ? null : view.confidenceOf(node))]] : []),
+    ...(view.confidence
+      ? [["confidence", (node) => (view.groupOf(node) < 0 ? null : view.confidenceOf(node))]]
+      : []),
     ["links", degreeOf],
   ];
   const taken = fields.map(([name]) => name);
   for (const column of DATA.columns) {
-    fields.push([taken.includes(column.name) ? `${column.name} (given)` : column.name, (node) => valueOf(column, node)]);
+    fields.push([
+      taken.includes(column.name) ? `${column.name} (given)` : column.name,
+      (node) => valueOf(column, node),
+    ]);
   }
   return [fields.map(([name]) => name), ...nodes.map((node) => fields.map(([, value]) => value(node)))];
 }

@@ -33,7 +33,16 @@ function inks() {
 /** One picture of a scene, which reaches `margin` pixels past each edge of the map. */
 class Picture {
   constructor(scene, camera, margin, canvas) {
-    Object.assign(this, { scene, camera, margin, canvas, stage: scene.stage, inks: inks(), tagBoxes: [], taken: [] });
+    Object.assign(this, {
+      scene,
+      camera,
+      margin,
+      canvas,
+      stage: scene.stage,
+      inks: inks(),
+      tagBoxes: [],
+      taken: [],
+    });
     canvas.width = Math.round((camera.width + 2 * margin) * devicePixelRatio);
     canvas.height = Math.round((camera.height + 2 * margin) * devicePixelRatio);
     this.pen = canvas.getContext("2d");
@@ -46,7 +55,10 @@ class Picture {
     this.drawDiscs();
     const [plain, stressed] = this.visibleLinks();
     this.drawLinks(plain, scene.chosen ? 0.22 : 1);
-    this.drawNodes(this.visible.filter((node) => !isChosen(node)), 0.2);
+    this.drawNodes(
+      this.visible.filter((node) => !isChosen(node)),
+      0.2,
+    );
     this.drawLinks(stressed, 1.4);
     this.drawNodes(chosen, 1);
     this.drawFocus();
@@ -82,7 +94,9 @@ class Picture {
     for (const link of this.scene.links) {
       const [source, target] = [sources[link], targets[link]];
       if (!this.isVisible[source] && !this.isVisible[target]) continue;
-      const isStressed = focus.length ? focus.includes(source) || focus.includes(target) : chosen?.has(source) && chosen.has(target);
+      const isStressed = focus.length
+        ? focus.includes(source) || focus.includes(target)
+        : chosen?.has(source) && chosen.has(target);
       const list = lists[isStressed ? 1 : 0];
       if (list.length < MOST_LINES) list.push(link);
       else this.nLinksLeftOut++;
@@ -97,7 +111,12 @@ class Picture {
     const byColour = new Map();
     for (const link of shown) {
       const code = scene.codes[sources[link]];
-      const colour = weights?.[link] < 0 ? NEGATIVE : code === scene.codes[targets[link]] ? scene.colours[code] : this.inks.muted;
+      const colour =
+        weights?.[link] < 0
+          ? NEGATIVE
+          : code === scene.codes[targets[link]]
+            ? scene.colours[code]
+            : this.inks.muted;
       if (!byColour.has(colour)) byColour.set(colour, []);
       byColour.get(colour).push(link);
     }
@@ -171,7 +190,12 @@ class Picture {
   drawLabels(chosen) {
     const { pen, camera, scene } = this;
     const room = (camera.width * camera.height) / 12_000; // about so many names leave the graph in sight
-    Object.assign(pen, { textBaseline: "middle", textAlign: "center", lineJoin: "round", font: `600 ${FONT}` });
+    Object.assign(pen, {
+      textBaseline: "middle",
+      textAlign: "center",
+      lineJoin: "round",
+      font: `600 ${FONT}`,
+    });
     for (const node of scene.focus) this.drawName(node);
     for (const tag of scene.tags) {
       if (this.tagBoxes.length < room && !(tag.room * camera.scale < 12)) this.drawTag(tag);
@@ -188,7 +212,12 @@ class Picture {
     const { pen } = this;
     const text = shortened(NAMES[node], 26);
     const [[x, y], gap, width] = [this.at(node), this.radius(node) + 3, pen.measureText(text).width];
-    const box = this.claim(width, 13, [[x, y - gap - 6], [x, y + gap + 7], [x + gap + width / 2, y], [x - gap - width / 2, y]]);
+    const box = this.claim(width, 13, [
+      [x, y - gap - 6],
+      [x, y + gap + 7],
+      [x + gap + width / 2, y],
+      [x - gap - width / 2, y],
+    ]);
     if (!box) return;
     Object.assign(pen, { strokeStyle: this.inks.paper, fillStyle: this.inks.ink, lineWidth: 3 });
     pen.strokeText(text, box.x, box.y);
@@ -199,10 +228,19 @@ class Picture {
     const { pen, camera } = this;
     const text = shortened(tag.text, 24);
     const [x, y] = [camera.left(tag.x), camera.top(tag.y)];
-    const box = this.claim(pen.measureText(text).width + 12, 19, [[x, y], [x, y + 20], [x, y - 20]]);
+    const box = this.claim(pen.measureText(text).width + 12, 19, [
+      [x, y],
+      [x, y + 20],
+      [x, y - 20],
+    ]);
     if (!box) return;
     this.tagBoxes.push({ ...box, group: tag.group });
-    Object.assign(pen, { strokeStyle: tag.colour, fillStyle: this.inks.paper, lineWidth: 1.5, globalAlpha: 0.92 });
+    Object.assign(pen, {
+      strokeStyle: tag.colour,
+      fillStyle: this.inks.paper,
+      lineWidth: 1.5,
+      globalAlpha: 0.92,
+    });
     pen.beginPath();
     pen.roundRect(box.x - box.width / 2, box.y - box.height / 2, box.width, box.height, 9);
     pen.fill();

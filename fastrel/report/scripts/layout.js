@@ -20,7 +20,9 @@ function placeGroup(members, inside) {
   }
 
   // Multiples of irrational numbers scatter the start, and give the same picture every time.
-  let [x, y] = [0.7548777, 0.5698403].map((step) => Float32Array.from(members, (_, row) => ((row * step) % 1) - 0.5));
+  let [x, y] = [0.7548777, 0.5698403].map((step) =>
+    Float32Array.from(members, (_, row) => ((row * step) % 1) - 0.5),
+  );
   for (let round = 0; round < ROUNDS; round++) {
     for (let step = 0; step < SMOOTHINGS; step++) [x, y] = [smoothed(x), smoothed(y)];
     [x, y] = spread(y, x); // exchanged, so that neither axis always comes first
@@ -56,11 +58,16 @@ function relax(x, y, firsts, seconds, degrees) {
     };
     const squared = (first, second) => (x[first] - x[second]) ** 2 + (y[first] - y[second]) ** 2;
     for (let first = 0; first < x.length; first++) {
-      for (let second = 0; second < first; second++) push(first, second, 0.5 / (squared(first, second) + 0.01));
+      for (let second = 0; second < first; second++)
+        push(first, second, 0.5 / (squared(first, second) + 0.01));
     }
     firsts.forEach((first, link) => {
       const second = seconds[link];
-      push(first, second, -STIFFNESS / Math.sqrt(degrees[first] * degrees[second] * (1 + squared(first, second))));
+      push(
+        first,
+        second,
+        -STIFFNESS / Math.sqrt(degrees[first] * degrees[second] * (1 + squared(first, second))),
+      );
     });
     const longestMove = 0.8 * (1 - step / nSteps);
     for (let row = 0; row < x.length; row++) {

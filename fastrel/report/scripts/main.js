@@ -11,7 +11,8 @@ let place;
 /** From an address such as "#view=1&group=3". Parts that name nothing in this page are dropped. */
 function readPlace(hash) {
   const fields = new URLSearchParams(hash.slice(1));
-  const numberIn = (name, list) => (/^\d+$/.test(fields.get(name)) && list?.[+fields.get(name)] !== undefined ? +fields.get(name) : undefined);
+  const numberIn = (name, list) =>
+    /^\d+$/.test(fields.get(name)) && list?.[+fields.get(name)] !== undefined ? +fields.get(name) : undefined;
   const view = VIEWS[numberIn("view", VIEWS) ?? DATA.fittedView];
   const column = DATA.columns[numberIn("column", DATA.columns)];
   const [group, node] = [numberIn("group", view.sizes), numberIn("node", NAMES)];
@@ -63,6 +64,8 @@ function describePicture({ stage, nLinksLeftOut }) {
   const notes = [
     stage.note ?? "The links alone place the nodes, and a larger node has more links.",
     stage.discs.length > 0 && place.column && "Its nodes will then have the column's colours.",
+    place.view.kind === "period" &&
+      `The links are those of ${place.view.activeLinks ? "this period" : "all periods"}.`,
     nLinksLeftOut > 0 && "Only a sample of the links is drawn: zoom in for more.",
     DATA.nodes.sides && stage.nodes.length > 0 && `Squares are from the ${DATA.sideNames[1]}.`,
     DATA.links.signed && stage.nodes.length > 0 && "Red links are negative.",
@@ -80,7 +83,12 @@ function showTip(found, left, top) {
   const lines =
     node === undefined
       ? [view.names[group], counted(view.sizes[group], "node"), view.marks[group]?.[0]]
-      : [NAMES[node], DATA.hasGroups && view.names[group], column && `${column.name}: ${valueOf(column, node) ?? "not given"}`, counted(degreeOf(node), "link")];
+      : [
+          NAMES[node],
+          DATA.hasGroups && view.names[group],
+          column && `${column.name}: ${valueOf(column, node) ?? "not given"}`,
+          counted(degreeOf(node), "link"),
+        ];
   tip.replaceChildren(...present(lines).map((text) => element("div", element("bdi", text))));
   tip.style.left = `${Math.max(Math.min(left + 14, map.camera.width - tip.offsetWidth), 0)}px`;
   tip.style.top = `${top + 16 + tip.offsetHeight > map.camera.height ? top - tip.offsetHeight - 8 : top + 16}px`;
@@ -120,7 +128,9 @@ function listenToControl(id, change) {
   });
 }
 listenToControl("scale", (view) => ({ view, group: undefined }));
-listenToControl("period", (view) => (VIEWS[view].kind === place.view.kind ? { view } : { view, group: undefined }));
+listenToControl("period", (view) =>
+  VIEWS[view].kind === place.view.kind ? { view } : { view, group: undefined },
+);
 listenToControl("colour", (column) => ({ column, shade: undefined }));
 listenToControl("layer", (layer) => ({ layer }));
 

@@ -37,7 +37,11 @@ class GraphMap {
 
   scaleToFit({ width, height }) {
     const padding = Math.min(this.camera.width, this.camera.height) * 0.1;
-    return Math.min((this.camera.width - padding) / (width + 1), (this.camera.height - padding) / (height + 1), 70);
+    return Math.min(
+      (this.camera.width - padding) / (width + 1),
+      (this.camera.height - padding) / (height + 1),
+      70,
+    );
   }
 
   leastScale() {
@@ -70,7 +74,8 @@ class GraphMap {
   pan(right, down) {
     const { camera } = this;
     const { x, y, width, height } = this.scene.stage.frame;
-    const within = (value, middle, size) => Math.min(Math.max(value, middle - size / 2 - 1), middle + size / 2 + 1);
+    const within = (value, middle, size) =>
+      Math.min(Math.max(value, middle - size / 2 - 1), middle + size / 2 + 1);
     camera.x = within(camera.x - right / camera.scale, x, width);
     camera.y = within(camera.y - down / camera.scale, y, height);
     cancelAnimationFrame(this.nextFrame);

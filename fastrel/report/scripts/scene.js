@@ -14,13 +14,22 @@ const wholeGraph = once(() => {
 function nodeStage(nodes, stageLinks, places) {
   const meanDegree = nodes.reduce((sum, node) => sum + degreeOf(node), 0) / nodes.length;
   const sizes = new Float32Array(N_NODES); // 0 for a node that is not on the stage
-  for (const node of nodes) sizes[node] = Math.min(Math.max((degreeOf(node) + 1) / (meanDegree + 1), 0.3), 12) ** 0.33;
+  for (const node of nodes)
+    sizes[node] = Math.min(Math.max((degreeOf(node) + 1) / (meanDegree + 1), 0.3), 12) ** 0.33;
   // Shuffled, so that the first links are a fair sample where there are too many to draw.
   for (let at = 1; at < stageLinks.length; at++) {
     const other = (Math.imul(at, 2654435761) >>> 0) % (at + 1);
     [stageLinks[at], stageLinks[other]] = [stageLinks[other], stageLinks[at]];
   }
-  return { nodes, links: stageLinks, sizes, ...places, discs: [], ties: [], frame: frameAround(nodes, places) };
+  return {
+    nodes,
+    links: stageLinks,
+    sizes,
+    ...places,
+    discs: [],
+    ties: [],
+    frame: frameAround(nodes, places),
+  };
 }
 
 function groupStage(view, group) {
@@ -31,7 +40,8 @@ function groupStage(view, group) {
     const inside = members.flatMap((node) =>
       [...linksAt(node)].filter((link) => targets[link] !== node && isMember.has(targets[link])),
     );
-    const drawn = members.length < view.sizes[group] ? `the ${figure(members.length)} best linked of its` : "its";
+    const drawn =
+      members.length < view.sizes[group] ? `the ${figure(members.length)} best linked of its` : "its";
     const note = `Only group ${group} is drawn: ${drawn} ${counted(view.sizes[group], "node")} and the links among them.`;
     view.opened = { group, note, ...nodeStage(members, inside, placeGroup(members, inside)) };
   }
@@ -40,12 +50,20 @@ function groupStage(view, group) {
 
 function discStage(view) {
   const { groups, x, y, radii, ties } = view.discs;
-  const discs = groups.map((group, at) => ({ group, x: x[at], y: y[at], radius: radii[at], colour: view.colours[group] }));
-  const corners = (centres) => [-1, 1].flatMap((side) => centres.map((centre, at) => centre + side * radii[at]));
+  const discs = groups.map((group, at) => ({
+    group,
+    x: x[at],
+    y: y[at],
+    radius: radii[at],
+    colour: view.colours[group],
+  }));
+  const corners = (centres) =>
+    [-1, 1].flatMap((side) => centres.map((centre, at) => centre + side * radii[at]));
   const frame = frameAround([...corners(x).keys()], { x: corners(x), y: corners(y) });
   const nNodes = groups.reduce((sum, group) => sum + view.sizes[group], 0);
   const nGroups = view.bySize().length;
-  const which = groups.length < nGroups ? `the ${groups.length} largest of ${figure(nGroups)} groups` : "the groups";
+  const which =
+    groups.length < nGroups ? `the ${groups.length} largest of ${figure(nGroups)} groups` : "the groups";
   const note = `The graph is too large to draw whole. The discs are ${which}, with ${counted(nNodes, "node")}: open one to see them.`;
   return { nodes: [], links: [], discs, ties, frame, note };
 }
@@ -66,10 +84,11 @@ function stageFor({ view, group, node }) {
   return opened >= 0 ? groupStage(view, opened) : (view.discStage ??= discStage(view));
 }
 
-function chosenNodes({ view, group, node, partner, column, shade }) {
+function chosenNodes(place) {
+  const { view, group, node, partner, column, shade } = place;
   if (node !== undefined) {
     const ends = partner === undefined ? [node] : [node, partner];
-    return [...ends, ...ends.flatMap((end) => [...linksAt(end)].map((link) => otherEnd(link, end)))];
+    return [...ends, ...ends.flatMap((end) => neighboursOf(end, place))];
   }
   if (shade !== undefined) return nodesWhere((other) => unpack(column.shades)[other] === shade);
   if (group === undefined) return null;
@@ -78,15 +97,23 @@ function chosenNodes({ view, group, node, partner, column, shade }) {
 }
 
 function tagsFor(stage, { view, group, node }) {
-  const tag = (number, { x, y }) => ({ group: number, x, y, text: view.tags[number] ?? `${number}`, colour: view.colours[number] });
+  const tag = (number, { x, y }) => ({
+    group: number,
+    x,
+    y,
+    text: view.tags[number] ?? `${number}`,
+    colour: view.colours[number],
+  });
   if (stage.discs.length) return stage.discs.map((disc) => ({ ...tag(disc.group, disc), room: disc.radius }));
   if (!DATA.nodes.x || !DATA.hasGroups || node !== undefined || group !== undefined) return [];
   const large = view.bySize().filter((number) => view.sizes[number] >= Math.max(N_NODES / 200, 3));
-  return large.slice(0, MOST_TAGS).map((number) => tag(number, frameAround(view.membersOf(number), stage, 0.4)));
+  return large
+    .slice(0, MOST_TAGS)
+    .map((number) => tag(number, frameAround(view.membersOf(number), stage, 0.4)));
 }
 
 function buildScene(place) {
-  const { view, node, partner, column, layer } = place;
+  const { view, node, partner, column } = place;
   const stage = stageFor(place);
   const isOnStage = (other) => stage.sizes?.[other] > 0;
   const chosen = stage.discs.length ? null : (chosenNodes(place)?.filter(isOnStage) ?? null);
@@ -95,15 +122,22 @@ function buildScene(place) {
   let frame = isPart ? frameAround(chosen, stage, 0.04) : stage.frame;
   if (focus.length === 1) {
     const [x, y] = [stage.x[focus[0]], stage.y[focus[0]]];
-    frame = { x, y, width: frame.width + 2 * Math.abs(frame.x - x), height: frame.height + 2 * Math.abs(frame.y - y) };
+    frame = {
+      x,
+      y,
+      width: frame.width + 2 * Math.abs(frame.x - x),
+      height: frame.height + 2 * Math.abs(frame.y - y),
+    };
   }
-  const [codes, colours] = column ? [column.shades, column.colours] : [view.labels, [NO_GROUP, ...view.colours]];
+  const [codes, colours] = column
+    ? [column.shades, column.colours]
+    : [view.labels, [NO_GROUP, ...view.colours]];
   return {
     stage,
     frame,
     focus,
     chosen: chosen && new Set(chosen),
-    links: layer === undefined ? stage.links : stage.links.filter((link) => layersOf(link).includes(layer)),
+    links: linksIn(place, stage.links),
     codes: unpack(codes),
     colours,
     tags: tagsFor(stage, place),

@@ -1,7 +1,19 @@
 // Search by name. Case, accents, punctuation and the order of the words do not matter.
 
 // Letters that Unicode does not split into a plain letter and an accent.
-const PLAIN_LETTERS = { ø: "o", ł: "l", đ: "d", ð: "d", ħ: "h", ı: "i", ß: "ss", æ: "ae", œ: "oe", þ: "th", ς: "σ" };
+const PLAIN_LETTERS = {
+  ø: "o",
+  ł: "l",
+  đ: "d",
+  ð: "d",
+  ħ: "h",
+  ı: "i",
+  ß: "ss",
+  æ: "ae",
+  œ: "oe",
+  þ: "th",
+  ς: "σ",
+};
 const SPECIAL_LETTER = new RegExp(`[${Object.keys(PLAIN_LETTERS).join("")}]`, "g");
 
 /** Plain lower-case words, with one space between them. */
@@ -25,13 +37,17 @@ function matches(typed, names, foldedNames) {
     const joined = folded.replaceAll(" ", "");
     if (query ? !words.every((word) => joined.includes(word)) : !names[at].includes(typed)) return;
     const startsWords = words.every((word) => ` ${folded}`.includes(` ${word}`));
-    ranks[names[at] === typed ? 0 : startsWords && folded.length === query.length ? 1 : startsWords ? 2 : 3].push(at);
+    ranks[
+      names[at] === typed ? 0 : startsWords && folded.length === query.length ? 1 : startsWords ? 2 : 3
+    ].push(at);
   });
   return ranks.flat();
 }
 
 // Where a column gives the nodes their names, their ids find them too.
-const foldedNodes = once(() => NAMES.map((name, node) => fold(DATA.nodes.ids ? `${name} ${DATA.nodes.ids[node]}` : name)));
+const foldedNodes = once(() =>
+  NAMES.map((name, node) => fold(DATA.nodes.ids ? `${name} ${DATA.nodes.ids[node]}` : name)),
+);
 const findNodes = (typed) => matches(typed, NAMES, foldedNodes());
 
 function findGroups(typed, view) {
