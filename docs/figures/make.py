@@ -1,4 +1,4 @@
-"""Draws the README's picture: python docs/figures/make.py"""
+"""Draws the picture in docs/pictures.md: python docs/figures/make.py"""
 
 import io
 from pathlib import Path

@@ -100,7 +100,7 @@ def build_parser() -> ArgumentParser:
     for command, formats in ((fit, ".csv, .tsv, .xlsx, .graphml or .gexf"), (links, ".csv, .tsv or .xlsx")):
         command.add_argument("--out", type=Path, metavar="FILE", help=f"{formats} (default: standard output)")
         command.add_argument("--save", type=Path, metavar="FILE", help="a model file, for fastrel.load")
-    fit.add_argument("--report", type=Path, metavar="HTML", help="a page with pictures and a node search")
+    fit.add_argument("--report", type=Path, metavar="HTML", help="a page in which to explore the groups")
     fit.add_argument(
         "--checkpoint", type=Path, metavar="FILE", help="lets the same command resume after a kill"
     )

@@ -93,5 +93,6 @@ def as_html(model: FittedGroups, title: str) -> str:
     # The class keeps a notebook from reading the $ in a name as mathematics.
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'
-        f"<p><code>{escape(title)}</code><br>{escape(headline(model))}</p>{rows}</div>"
+        f"<p><code>{escape(title)}</code><br>{escape(headline(model))}</p>{rows}"
+        "<p><code>fastrel.explore(model)</code> shows the interactive report.</p></div>"
     )
