@@ -98,7 +98,11 @@ def value_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     except TypeError:  # cells that hold lists
         codes, values = pd.factorize(column.map(str, na_action="ignore"))
     order = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
-    return np.append(np.argsort(order), -1)[codes], [value_text(value) for value in values[order].tolist()]
+    if values.dtype.kind == "f":  # with every digit, since the report's downloads carry these texts
+        texts = [str(value).removesuffix(".0") for value in values[order].to_numpy()]
+    else:
+        texts = [value_text(value) for value in values[order].tolist()]
+    return np.append(np.argsort(order), -1)[codes], texts
 
 
 def value_text(value: object) -> str:

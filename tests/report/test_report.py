@@ -88,6 +88,28 @@ def test_nodes_go_by_their_own_names(without_pictures):
     assert [named[node] for node in ("0", "9", "10", "11")] == ["a", "j (9)", "j (10)", "11"]
 
 
+def test_attributes_keep_their_values(without_pictures):
+    table = pd.DataFrame(
+        {
+            "pay": [12345.67, 2009.0, None],
+            "score": np.float32([0.1, np.inf, 0.1]),
+            "code": [2**60 + 1, 7, 7],
+            "born": pd.to_datetime(["1999-12-31", None, None]),
+            "left": [True, False, False],
+            "note": None,
+        }
+    )
+    columns = data_of(fastrel.explore(rings(1, 3, nodes=range(3), attributes=table)).html)["columns"]
+    assert {column["name"]: column["texts"] for column in columns} == {
+        "pay": ["12345.67", "2009"],
+        "score": ["0.1", "inf"],
+        "code": ["7", str(2**60 + 1)],
+        "born": ["1999-12-31"],
+        "left": ["no", "yes"],
+        "note": [],
+    }
+
+
 def test_columns_keeps_other_attributes_out_of_the_page(without_pictures):
     assert "team sales" in fastrel.explore(office(), columns=["team"]).html
     page = fastrel.explore(office(), columns=["pay"]).html

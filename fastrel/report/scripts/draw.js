@@ -111,12 +111,9 @@ class Picture {
     const byColour = new Map();
     for (const link of shown) {
       const code = scene.codes[sources[link]];
-      const colour =
-        weights?.[link] < 0
-          ? NEGATIVE
-          : code === scene.codes[targets[link]]
-            ? scene.colours[code]
-            : this.inks.muted;
+      // Among signed links a group's colour could pass for the red of a negative one.
+      const isInside = code === scene.codes[targets[link]] && !DATA.links.signed;
+      const colour = weights?.[link] < 0 ? NEGATIVE : isInside ? scene.colours[code] : this.inks.muted;
       if (!byColour.has(colour)) byColour.set(colour, []);
       byColour.get(colour).push(link);
     }
