@@ -4,6 +4,7 @@ import random
 import sys
 import time
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +73,23 @@ def quality():
 
 def circles():
     show({name: circle_scores(name) for name in ("facebook-ego-348", "facebook-ego-1684")})
+
+
+def convergence():
+    """Four chains with otherwise default options. Each row has the worst of the reported quantities."""
+    import networkx
+
+    graphs = {"karate": fastrel.Graph(networkx.karate_club_graph().edges)}
+    graphs |= {name: load_graph(name)[0] for name in ("football", "facebook-ego-348", "facebook-ego-1684")}
+    MMDCB(2, n_chains=2, n_sweeps=4).fit(graphs["karate"])
+    rows = {}
+    for (name, graph), seed in product(graphs.items(), range(3)):
+        started = time.process_time()
+        model = MMDCB(n_chains=4, random_state=seed, n_threads=1, device="cpu").fit(graph)
+        seconds, table = time.process_time() - started, model.diagnostics()
+        rows[name, seed] = {"K": model.n_groups_, "sweeps": len(model.trace_) // 4, "seconds": seconds}
+        rows[name, seed] |= {"R-hat": table["r_hat"].max(), "ESS": table["ess"].min()}
+    show(rows)
 
 
 def recovery():
@@ -182,7 +200,10 @@ def against_groups():
     draw(panels, "mixed-groups.png")
 
 
-PARTS = {part.__name__: part for part in (quality, circles, recovery, bias, against_time, against_groups)}
+PARTS = {
+    part.__name__: part
+    for part in (quality, circles, convergence, recovery, bias, against_time, against_groups)
+}
 
 if __name__ == "__main__":
     MMDCB(3).fit(fastrel.datasets.mixed_membership()[0])  # loads the compiled code before anything is timed

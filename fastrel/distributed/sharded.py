@@ -53,6 +53,8 @@ def _checked_plan(model: Any) -> FitPlan:
         raise TypeError(f"only MMDCB and MMSB(assortative=True) can be sharded, not {model!r}")
     if plan.sampler not in STEPPERS:
         raise ValueError(f"a sharded chain takes the samplers {', '.join(STEPPERS)}, not {plan.sampler!r}")
+    if plan.until_converged:
+        raise ValueError("a sharded chain has a fixed length: n_sweeps must be a number or None")
     if plan.n_chains != 1 or plan.batch_size is not None:
         raise ValueError(
             "a sharded fit is one chain that moves all nodes: n_chains must be 1, and batch_size None"

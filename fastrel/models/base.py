@@ -373,7 +373,11 @@ class GroupModel(Model):
         return summary.headline(self)
 
     def _repr_html_(self) -> str | None:
-        return summary.as_html(self, self._options_repr()) if hasattr(self, "labels_") else None
+        return (
+            summary.as_html(self, self._options_repr(), self._headline())
+            if hasattr(self, "labels_")
+            else None
+        )
 
     def _check_options(self) -> None:
         check_integer("n_groups", self.n_groups, 1, optional=True)

@@ -84,7 +84,7 @@ def headline(model: FittedGroups) -> str:
     return f"{len(sizes):,} group{'s' * (len(sizes) > 1)} ({listed}) in {model.graph_}"
 
 
-def as_html(model: FittedGroups, title: str) -> str:
+def as_html(model: FittedGroups, title: str, subtitle: str) -> str:
     """For a notebook. It leaves out the confidences, which an SBM would have to sample first."""
     table = group_table(model, _N_SHOWN)
     table["typical"] = table["typical"].map(", ".join)
@@ -93,6 +93,6 @@ def as_html(model: FittedGroups, title: str) -> str:
     # The class keeps a notebook from reading the $ in a name as mathematics.
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'
-        f"<p><code>{escape(title)}</code><br>{escape(headline(model))}</p>{rows}"
+        f"<p><code>{escape(title)}</code><br>{escape(subtitle)}</p>{rows}"
         "<p><code>fastrel.explore(model)</code> shows the interactive report.</p></div>"
     )

@@ -15,6 +15,7 @@ class Chain(NamedTuple):
     trace: np.ndarray
     n_burn_in: int
     nodes: np.ndarray | None = None  # the node of each row of the windows, unless in the graph's order
+    last: State | None = None  # where it stopped, if it may have to go on
 
 
 class ChainLength(NamedTuple):
@@ -26,12 +27,14 @@ class ChainLength(NamedTuple):
 class Stream(NamedTuple):
     """One chain's random numbers."""
 
+    number: int
     partition_seed: int
     rng: np.random.Generator
 
 
-def chain_streams(seed: int, n_chains: int) -> list[Stream]:
-    return [Stream(int(rng.integers(2**31)), rng) for rng in np.random.default_rng(seed).spawn(n_chains)]
+def chain_streams(seed: int, n_chains: int, round_number: int = 0) -> list[Stream]:
+    rngs = np.random.default_rng([seed, round_number] if round_number else seed).spawn(n_chains)
+    return [Stream(number, int(rng.integers(2**31)), rng) for number, rng in enumerate(rngs)]
 
 
 def run_chain(

@@ -15,13 +15,13 @@ class FusedSampler(Sampler):
         self, kernel: PairKernel, stepper: str, for_memberships: Schedule, for_rest: Schedule
     ) -> None:
         super().__init__(kernel)
-        self._stepper, self._schedules = stepper, (for_memberships, for_rest)
+        self.stepper, self.schedules = stepper, (for_memberships, for_rest)
 
     def advance(self, n_sweeps: int, *, averaging: bool) -> np.ndarray:
         kernel = self.kernel
         sweeps = (kernel.n_steps_taken + np.arange(n_sweeps * kernel.n_batches)) / kernel.n_batches
-        sizes = np.column_stack([schedule(sweeps) for schedule in self._schedules])
-        trace = kernel.steps(self._stepper, sizes, add_to_sums=averaging)
+        sizes = np.column_stack([schedule(sweeps) for schedule in self.schedules])
+        trace = kernel.steps(self.stepper, sizes, add_to_sums=averaging)
         if averaging:
             self._add_shared(kernel.read("strengths"), kernel.read("degree_prior"))
         return trace.reshape(n_sweeps, kernel.n_batches, -1).mean(axis=1)

@@ -8,6 +8,7 @@ import numpy as np
 from fastrel._ranks import Ranks
 from fastrel.ops.pairs import State
 from fastrel.sampling.chain import Chain
+from fastrel.sampling.rounds import Rounds
 from fastrel.storage.checkpoint import Checkpoint
 
 
@@ -23,9 +24,11 @@ class Progress:
         saved = checkpoint.resume() or {}
         self.n_groups: int | None = saved.get("n_groups")
         self.finished = [
-            Chain([State(*window) for window in windows], *rest)
-            for windows, *rest in saved.get("finished", [])
+            chain._replace(windows=_states(chain.windows), last=chain.last and State(*chain.last))
+            for chain in map(Chain._make, saved.get("finished", []))
         ]
+        rounds = saved.get("rounds")
+        self.rounds = rounds and Rounds._make(rounds)._replace(starts=_states(rounds[-1]))
         # The next chain's starting partition and `run_chain`'s snapshot, if it has come so far.
         self.labels: np.ndarray | None = saved.get("labels")
         self.snapshot: dict[str, Any] | None = saved.get("snapshot")
@@ -49,4 +52,8 @@ class Progress:
 
     def _state(self, snapshot: Callable[[], dict[str, Any]] | None = None) -> dict[str, Any]:
         running = {"labels": self.labels, "snapshot": snapshot() if snapshot else self.snapshot}
-        return {"n_groups": self.n_groups, "finished": self.finished} | running
+        return {"n_groups": self.n_groups, "rounds": self.rounds, "finished": self.finished} | running
+
+
+def _states(fields: list) -> list[State]:
+    return [State(*one) for one in fields]

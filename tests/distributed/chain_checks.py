@@ -14,6 +14,7 @@ from fastrel.distributed import fit, fit_sharded
 from fastrel.distributed.group import GroupRanks
 from fastrel.models.mixed import fitting
 from fastrel.sampling.fused import FusedSampler
+from fastrel.sampling.settings import SETTINGS
 from tests.distributed.on_ranks import GRAPH, assert_same_model
 from tests.interruptions import fit_in_pieces
 
@@ -28,6 +29,13 @@ def check_pooled_chains_equal_those_of_one_process(group, folder):
             )
         assert_same_model(pooled, model.fit(GRAPH))
         assert vars(pooled).keys() == vars(model).keys()
+
+
+def check_pooled_chains_take_the_same_rounds(group, folder):
+    with patch.multiple(SETTINGS, first_round=100, default_rounds=3, stuck_errors=0.5):
+        model = MMDCB(4, n_chains=2)
+        assert_same_model(fit(clone(model), GRAPH, group=group), model.fit(GRAPH))
+    assert len(model.trace_) == 2 * (100 + 100 + 200)
 
 
 def check_chains_resume_with_the_first_ranks_seed(group, folder):

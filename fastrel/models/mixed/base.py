@@ -23,7 +23,7 @@ from fastrel.ops.pairs import TRACE_COLUMNS, Blockmodel, State
 from fastrel.ranking import Proposer, Structure, from_blocks
 from fastrel.sampling.alignment import aligned, reordered
 from fastrel.sampling.chain import Chain
-from fastrel.sampling.diagnostics import diagnose
+from fastrel.sampling.diagnostics import diagnose, has_converged, verdict
 from fastrel.sampling.methods import METHODS
 from fastrel.storage import stored
 
@@ -51,7 +51,7 @@ class MixedMembership(Resumable):
         n_groups: int | None = None,
         *,
         sampler: str = "cir",
-        n_sweeps: int | None = None,
+        n_sweeps: int | str | None = None,
         n_chains: int = 1,
         batch_size: int | None = None,
         checkpoint: str | os.PathLike | None = None,
@@ -89,10 +89,23 @@ class MixedMembership(Resumable):
         check_is_fitted(self, "labels_")
         return diagnose(self.trace_)
 
+    @property
+    def converged_(self) -> bool:
+        """Whether each quantity in `diagnostics()` has R-hat at most 1.05, and an ESS of at least 100."""
+        return has_converged(self.diagnostics())
+
+    def _headline(self) -> str:
+        return f"{super()._headline()}; {verdict(self.diagnostics())}"
+
     def _check_options(self) -> None:
         super()._check_options()
         check_choice("sampler", self.sampler, METHODS)
-        check_integer("n_sweeps", self.n_sweeps, 1, optional=True)
+        if isinstance(self.n_sweeps, str):
+            check_choice("n_sweeps, unless it is a number,", self.n_sweeps, ("converge",))
+            if self.sampler != "cir":
+                raise ValueError(f"n_sweeps='converge' needs sampler='cir', not {self.sampler!r}")
+        else:
+            check_integer("n_sweeps", self.n_sweeps, 1, optional=True)
         check_integer("n_chains", self.n_chains, 1)
         check_integer("batch_size", self.batch_size, 1, optional=True)
         if self.sampler == "svi" and self._likelihood != "assortative":
@@ -109,7 +122,16 @@ class MixedMembership(Resumable):
             )
 
     def _fit(self, graph: Graph) -> None:
-        self._summarize(*WholeGraphFit(self, plan_of(self), graph).run())
+        plan = plan_of(self)
+        self._summarize(*WholeGraphFit(self, plan, graph).run())
+        if plan.max_rounds(graph.n_nodes) and not self.converged_ and self._ranks.rank == 0:
+            advice = (
+                "they may be in different modes" if plan.until_converged else "n_sweeps='converge' runs on"
+            )
+            n_sweeps = len(self.trace_) // plan.n_chains
+            self._notify(
+                f"after {n_sweeps:,} sweeps, the chains have {verdict(self.diagnostics())}; {advice}"
+            )
 
     def _summarize(self, model: Blockmodel, chains: list[Chain]) -> None:
         windows = aligned([window for chain in chains for window in chain.windows])
@@ -147,6 +169,9 @@ def plan_of(estimator: MixedMembership) -> FitPlan:
     estimator._check_options()
     names = "n_groups", "sampler", "n_sweeps", "n_chains", "batch_size"
     options = {name: plain_option(getattr(estimator, name)) for name in names}
+    options["until_converged"] = options["n_sweeps"] == "converge"
+    if options["until_converged"]:
+        options["n_sweeps"] = None
     has_checkpoint = estimator.checkpoint is not None
     return FitPlan(
         estimator._likelihood, **options, device=str(estimator.device), has_checkpoint=has_checkpoint

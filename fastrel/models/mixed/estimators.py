@@ -24,8 +24,9 @@ class MMDCB(MixedMembership):
         With more than 128, and the default sampler, memberships are sparse.
     sampler : "cir", "sgrld" or "sgld" (stochastic gradients); "mala" or "rld" (exact, for small graphs).
     n_sweeps : for each chain, the first quarter being burn-in. By default burn-in lasts until the likelihood
-        stops rising.
-    n_chains : chains to run, each from its own start, and average.
+        stops rising, and the chain is long enough to predict links. "converge" runs on until `converged_`.
+    n_chains : chains to run, each from its own start, and average. On up to 1,000 nodes, several chains run
+        until they converge, or for about 14,000 sweeps.
     batch_size : about how many nodes a step moves; by default, all.
     checkpoint : a file that the fit is written to at intervals, and that the same call resumes from.
 
@@ -33,6 +34,7 @@ class MMDCB(MixedMembership):
     ----------
     strengths_, degree_corrections_ : q for each community, and r for each node.
     expected_links_ : the sum of `predict_links` over all pairs; near the number of links if calibrated.
+    converged_ : whether `diagnostics()` passes, as error bars need and predictions do not.
     trace_ : a table of label-free quantities for each chain and sweep.
 
     Examples
@@ -75,7 +77,7 @@ class MMSB(MixedMembership):
         *,
         assortative: bool = True,
         sampler: str = "cir",
-        n_sweeps: int | None = None,
+        n_sweeps: int | str | None = None,
         n_chains: int = 1,
         batch_size: int | None = None,
         checkpoint: str | os.PathLike | None = None,

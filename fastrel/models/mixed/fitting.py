@@ -15,9 +15,13 @@ from fastrel.models.mixed.totals import links_to_expect, matched
 from fastrel.models.resuming import Resumable
 from fastrel.ops.pairs import Blockmodel
 from fastrel.sampling.chain import Chain, ChainLength, Stream, chain_streams, run_chain
+from fastrel.sampling.fused import FusedSampler
+from fastrel.sampling.interweaving import InterweavingSampler
 from fastrel.sampling.methods import METHODS, Extent, Method
 from fastrel.sampling.progress import Progress
+from fastrel.sampling.rounds import joined, next_round, round_length
 from fastrel.sampling.sampler import Sampler
+from fastrel.sampling.settings import SETTINGS as CHAINS
 
 
 class FitPlan(NamedTuple):
@@ -27,6 +31,7 @@ class FitPlan(NamedTuple):
     n_groups: int | None
     sampler: str
     n_sweeps: int | None
+    until_converged: bool
     n_chains: int
     batch_size: int | None
     device: str
@@ -42,6 +47,17 @@ class FitPlan(NamedTuple):
         if self.n_sweeps is None:
             return ChainLength(None, self.method.default_sweeps(extent), n_windows)
         return ChainLength(self.n_sweeps // 4, self.n_sweeps - self.n_sweeps // 4, n_windows)
+
+    def compares_chains(self, n_nodes: int) -> bool:
+        """Whether the options ask for chains that mix, and not only for a quick prediction."""
+        is_small = self.sampler == "cir" and n_nodes <= SETTINGS.max_small_nodes
+        return self.until_converged or (self.n_chains > 1 and is_small)
+
+    def max_rounds(self, n_nodes: int) -> int:
+        """Zero where a chain's length does not depend on its diagnostics."""
+        if self.n_sweeps is not None or not self.compares_chains(n_nodes):
+            return 0
+        return CHAINS.max_rounds if self.until_converged else CHAINS.default_rounds
 
     def device_for(self, extent: Extent, model: Blockmodel) -> str:
         return self.method.device_for(self.device, extent, model, self.n_sweeps, self.batch_size)
@@ -70,7 +86,7 @@ class MixedFit:
         raise NotImplementedError
 
     def start(self, model: Blockmodel, stream: Stream) -> tuple[Sampler, np.ndarray]:
-        """A sampler at the partition `progress.labels`, and the positions of the nodes of its rows."""
+        """A sampler at `progress.labels`, or where the last round ended; and the nodes of its rows."""
         raise NotImplementedError
 
     def finish(self, model: Blockmodel, chain: Chain) -> Chain:
@@ -88,22 +104,33 @@ class MixedFit:
     def run(self) -> tuple[Blockmodel, list[Chain]]:
         plan, progress = self.plan, self.progress
         self._checked_model(plan.n_groups or 1)
-        streams = chain_streams(progress.seed, plan.n_chains)
         if progress.n_groups is None and plan.n_groups is None:  # the first chain's partition decides
-            labels = self.partition(None, streams[0].partition_seed)
+            labels = self.partition(None, chain_streams(progress.seed, 1)[0].partition_seed)
             progress.n_groups = max(self.estimator._ranks.gather(int(labels.max(initial=0)) + 1))
             progress.labels = None if self.chain_ranks.rank else labels
         model = self._checked_model(progress.n_groups or plan.n_groups or 1)
-        rank, n_ranks = self.chain_ranks.rank, self.chain_ranks.size
-        own = streams[rank::n_ranks]
-        with self.estimator._progress(total=plan.n_sweeps and plan.n_sweeps * len(own), unit="sweep") as bar:
-            for turn in range(-(-len(streams) // n_ranks)):
-                if len(progress.finished) == turn < len(own):
-                    progress.finish(self.finish(model, self._run_chain(model, own[turn], bar.update)))
-                progress.wait()
+        n_own = len(range(self.chain_ranks.rank, plan.n_chains, self.chain_ranks.size))
+        with self.estimator._progress(total=plan.n_sweeps and plan.n_sweeps * n_own, unit="sweep") as bar:
+            chains = self._run_round(model, bar.update)
+            while max_rounds := plan.max_rounds(self.extent.shape[0]):
+                chains, has_converged = joined(progress.rounds, chains)
+                rounds = next_round(progress.rounds, chains)
+                if has_converged or rounds.n_done == max_rounds:
+                    break
+                progress.rounds, progress.finished = rounds, []
+                chains = self._run_round(model, bar.update)
         progress.save()
-        by_rank = self.chain_ranks.gather(progress.finished)
-        return model, [by_rank[at % n_ranks][at // n_ranks] for at in range(len(streams))]
+        return model, chains
+
+    def _run_round(self, model: Blockmodel, report: Callable[[int], object]) -> list[Chain]:
+        progress, ranks, n_chains = self.progress, self.chain_ranks, self.plan.n_chains
+        streams = chain_streams(progress.seed, n_chains, progress.rounds.n_done if progress.rounds else 0)
+        for turn in range(-(-n_chains // ranks.size)):
+            if len(progress.finished) == turn and (number := turn * ranks.size + ranks.rank) < n_chains:
+                progress.finish(self.finish(model, self._run_chain(model, streams[number], report)))
+            progress.wait()
+        by_rank = ranks.gather(progress.finished)
+        return [by_rank[number % ranks.size][number // ranks.size] for number in range(n_chains)]
 
     def _checked_model(self, n_groups: int) -> Blockmodel:
         model = default_model(self.plan.likelihood, n_groups, self.extent, self.plan.sampler)
@@ -111,14 +138,18 @@ class MixedFit:
         return model
 
     def _run_chain(self, model: Blockmodel, stream: Stream, report: Callable[[int], object]) -> Chain:
-        progress = self.progress
-        if progress.labels is None:  # Chains start apart, or their agreement would say little.
+        progress, rounds = self.progress, self.progress.rounds
+        if progress.labels is None and rounds is None:  # Chains start apart, or agreement would say little.
             progress.labels = self.partition(model.n_groups, stream.partition_seed)
         progress.keep()
         sampler, nodes = self.start(model, stream)
         length = self.plan.length(self.extent, model)
+        if may_go_on := self.plan.max_rounds(self.extent.shape[0]) > 0:
+            n_burn_in = 0 if rounds else round_length(0) // 2
+            n_sweeps = round_length(rounds.n_done if rounds else 0) - n_burn_in
+            length = length._replace(n_burn_in=n_burn_in, n_sweeps=n_sweeps)
         chain = run_chain(sampler, length, report=report, keep=progress.keep, snapshot=progress.snapshot)
-        return chain._replace(nodes=nodes)
+        return chain._replace(nodes=nodes, last=sampler.state() if may_go_on else None)
 
 
 class _Size(NamedTuple):
@@ -136,7 +167,9 @@ class WholeGraphFit(MixedFit):
 
     def require_memory(self, model: Blockmodel) -> None:
         plan = self.plan
-        n_means = plan.n_chains * plan.length(self.extent, model).n_windows
+        n_means = plan.n_chains * (
+            plan.length(self.extent, model).n_windows + 2 * bool(plan.max_rounds(self.graph.n_nodes))
+        )
         advice = "lower n_groups or n_chains"
         if model.n_slots:
             advice = "lower n_chains, or shard the fit with fastrel.distributed"
@@ -149,13 +182,20 @@ class WholeGraphFit(MixedFit):
         return starting_partition(self.plan.likelihood, self.graph.adjacency(np.int8), n_groups, seed)
 
     def start(self, model: Blockmodel, stream: Stream) -> tuple[Sampler, np.ndarray]:
-        plan, labels = self.plan, self.progress.labels
-        assert labels is not None
+        plan, rounds, n_nodes = self.plan, self.progress.rounds, self.graph.n_nodes
+        last = rounds and rounds.starts[stream.number]
+        labels: Any = last.memberships.argmax(axis=1) if last else self.progress.labels
         # With each group's nodes side by side, most of a node's partners are already in the cache.
         order = np.argsort(labels, kind="stable")
         adjacency = self.graph.adjacency(np.int8, order)
-        state, device = start_state(model, adjacency, labels[order]), plan.device_for(adjacency, model)
-        return plan.method.start(adjacency, model, state, stream.rng, plan.batch_size, device), order
+        state = of_nodes(last, order) if last else start_state(model, adjacency, labels[order])
+        device = plan.device_for(adjacency, model)
+        sampler = plan.method.start(adjacency, model, state, stream.rng, plan.batch_size, device)
+        takes_moves = model.has_corrections and not model.n_slots and n_nodes <= SETTINGS.max_exact_nodes
+        if takes_moves and plan.compares_chains(n_nodes):
+            assert isinstance(sampler, FusedSampler)
+            sampler = InterweavingSampler(sampler, adjacency, stream.rng)
+        return sampler, order
 
     def finish(self, model: Blockmodel, chain: Chain) -> Chain:
         return in_graph_order(model, chain, self.graph.sides)
@@ -166,4 +206,8 @@ def in_graph_order(model: Blockmodel, chain: Chain, sides: np.ndarray | None) ->
     assert chain.nodes is not None
     sides, back = None if sides is None else sides[chain.nodes], np.argsort(chain.nodes)
     windows = matched(model, chain.windows, links_to_expect(chain), sides)
-    return chain._replace(windows=[of_nodes(window, back) for window in windows], nodes=None)
+    return chain._replace(
+        windows=[of_nodes(window, back) for window in windows],
+        nodes=None,
+        last=chain.last and of_nodes(chain.last, back),
+    )

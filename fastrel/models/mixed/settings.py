@@ -21,6 +21,8 @@ class MixedSettings:
     """The most groups that a starting group is compared with, to see whether it is only their overlap."""
     max_exact_nodes: int = 2000
     """The largest graph for the methods that visit all N² pairs, which they do thousands of times."""
+    max_small_nodes: int = 1000
+    """Up to this size, several chains get the exact moves by default, and run until they converge."""
     max_windows: int = 10
     """Separate running means that a chain keeps on a small graph, where labels can switch."""
     window_cells: int = 1 << 18
