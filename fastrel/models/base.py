@@ -2,8 +2,6 @@
 
 import inspect
 import os
-import sys
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,22 +9,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
 
 from fastrel import _backends
-from fastrel._checks import check_choice, check_integer
+from fastrel._checks import check_integer
 from fastrel._memory import require_memory
-from fastrel._notices import notify
-from fastrel._seeds import Seed, check_seed, draw_seed
+from fastrel._seeds import Seed
 from fastrel.graph import Graph
 from fastrel.graph.ids import id_array
 from fastrel.graph.values import dense_if_small
 from fastrel.io import as_graph, results
 from fastrel.models import summary
 from fastrel.models.describing import describe_groups
+from fastrel.models.estimator import Estimator
 from fastrel.partition import (
     Labelling,
     normalized_memberships,
@@ -40,16 +36,13 @@ from fastrel.ranking import OpenPairs, Products, Proposer, Ranked, Search, Struc
 from fastrel.storage import saving, stored
 
 
-class Model(BaseEstimator):
+class Model(Estimator):
     """The base of everything that is fitted to a graph and scores its pairs.
 
     A subclass writes `_fit(graph)`, `predict_links(pairs)` and `_link_proposers(structure)`. The last returns
     the candidate generators whose pairs `top_links` scores and ranks.
     """
 
-    random_state: Seed
-    n_threads: int | None
-    progress: bool | str
     # `_fit` gets the plain undirected links, and the user a notice, unless the subclass says otherwise.
     _uses_weights = False
     _uses_direction = False
@@ -113,11 +106,6 @@ class Model(BaseEstimator):
             frame["side"] = self.graph_.sides[pairs[:, 0]]
         return frame
 
-    def save(self, path: str | os.PathLike) -> None:
-        """Write the model and its graph to one file, which `fastrel.load` opens."""
-        check_is_fitted(self)
-        saving.save(self, path)
-
     @property
     def n_features_in_(self) -> int:
         """The columns of the adjacency matrix, which scikit-learn takes for the features."""
@@ -175,11 +163,6 @@ class Model(BaseEstimator):
     def _fit(self, graph: Graph) -> None:
         raise NotImplementedError
 
-    def _check_options(self) -> None:
-        check_seed(self.random_state)
-        check_integer("n_threads", self.n_threads, 1, optional=True)
-        check_choice("progress", self.progress, ("auto", True, False))
-
     def _check_graph(self, graph: Graph) -> None:
         """Refuse options that do not suit this graph."""
 
@@ -224,25 +207,6 @@ class Model(BaseEstimator):
             f"it fits the plain {'' if keeps_direction else 'un'}directed links"
         )
         return graph if keeps_direction else graph.plain()
-
-    def _seed(self) -> int:
-        """An integer from `random_state`. Call it once in a fit, since a generator moves on."""
-        return draw_seed(self.random_state)
-
-    def _progress(self, steps: Iterable | None = None, description: str = "", **options: Any) -> tqdm:
-        """A tqdm bar over `steps` (or with `total=` and `update()`), shown as `progress` asks."""
-        shown = self.progress
-        if shown == "auto":
-            shown = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        return tqdm(steps, description or type(self).__name__, disable=not shown, leave=False, **options)
-
-    def _require_memory(self, n_bytes: float, advice: str, available: int | None = None) -> None:
-        """Refuse a fit that needs more than there is; `advice` names the option that would help."""
-        require_memory(n_bytes, f"this {type(self).__name__} fit", advice, available)
-
-    def _notify(self, message: str) -> None:
-        """Tell the user what the model decided or left out."""
-        notify(message)
 
 
 class GroupModel(Model):

@@ -14,12 +14,14 @@ from fastrel._ranks import ALONE, Ranks
 from fastrel._seeds import plain_option
 from fastrel.graph import Graph
 from fastrel.models.base import GroupModel
+from fastrel.models.estimator import Estimator
 from fastrel.storage.checkpoint import Checkpoint
 
 
-class Resumable(GroupModel):
-    """A subclass has the option `checkpoint`, and its `_fit` takes its seed from `_open_checkpoint`."""
+class Checkpointed(Estimator):
+    """A subclass has the options `checkpoint` and `device`, and takes its seed from its `Checkpoint`."""
 
+    device: str
     checkpoint: str | os.PathLike | None = None
     _ranks: Ranks = ALONE  # `shared_between` sets it for the length of a fit
 
@@ -36,12 +38,6 @@ class Resumable(GroupModel):
         else:
             super()._require_memory(n_bytes, advice, available)
 
-    def _open_checkpoint(self, graph: Graph) -> Checkpoint:
-        """Refuses a file from another fit, and ranks that were not all given the same one."""
-        if self.checkpoint is None and self._ranks.size == 1:
-            return Checkpoint(None, {}, self._seed())
-        return self._checkpoint_for({"the graph": describe_graph(graph)})
-
     def _checkpoint_for(self, facts: dict[str, Any]) -> Checkpoint:
         options = self.get_params(deep=False) | {"device": str(self.device).partition(":")[0]}
         for name in ("checkpoint", "n_threads", "progress"):
@@ -51,6 +47,16 @@ class Resumable(GroupModel):
         self._ranks.agree(facts | {"checkpoint": None if self.checkpoint is None else "a path"})
         path = None if self.checkpoint is None else Path(self.checkpoint).expanduser().absolute()
         return Checkpoint(path, facts, self._seed(), self._ranks)
+
+
+class Resumable(Checkpointed, GroupModel):
+    """A model of groups whose `_fit` takes its seed from `_open_checkpoint`."""
+
+    def _open_checkpoint(self, graph: Graph) -> Checkpoint:
+        """Refuses a file from another fit, and ranks that were not all given the same one."""
+        if self.checkpoint is None and self._ranks.size == 1:
+            return Checkpoint(None, {}, self._seed())
+        return self._checkpoint_for({"the graph": describe_graph(graph)})
 
 
 @contextmanager
