@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse as sp
 
 import fastrel
-from bench.inputs import files, random_rows
+from bench.inputs import files, people, random_rows
 from fastrel import datasets
 
 SIZES = [1_000_000, pytest.param(10_000_000, marks=pytest.mark.large)]
@@ -38,10 +38,25 @@ def test_read(measure, folder, reader, kind, n_rows):
 
 
 @pytest.mark.parametrize("n_rows", [100_000, pytest.param(1_000_000, marks=pytest.mark.large)])
-@pytest.mark.parametrize("kind", ["features", "npy", "npz", "mtx", "metis", "net", "gml", "graphml", "gexf"])
+@pytest.mark.parametrize(
+    "kind", ["dated", "features", "people", "npy", "npz", "mtx", "metis", "net", "gml", "graphml", "gexf"]
+)
 def test_read_other_formats(measure, folder, kind, n_rows):
     """The last four get a twentieth of the rows."""
     measure(kind, f"{n_rows:,} rows", partial(fastrel.read_graph, **files(kind, n_rows, folder)), warmup=0)
+
+
+@pytest.mark.parametrize("holder", ["Arrow", "CSV"])
+@pytest.mark.parametrize("n_rows", [100_000, pytest.param(1_000_000, marks=pytest.mark.large)])
+@pytest.mark.filterwarnings("ignore::fastrel.Notice")
+def test_encode_people(measure, folder, holder, n_rows):
+    """Ten columns of numbers, flags, dates, categories and free text, with gaps."""
+    table = pa.table(people(n_rows))
+    if holder == "CSV":
+        pyarrow.csv.write_csv(table, table := folder / "people.csv")
+    measure(
+        f"{n_rows:,} rows", holder, partial(fastrel.as_graph, [(0, 1)], features=table), rounds=1, warmup=0
+    )
 
 
 def merge_with_scipy(edges):

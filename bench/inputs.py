@@ -5,6 +5,7 @@ from functools import lru_cache
 import networkx
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 import scipy.io
@@ -14,7 +15,7 @@ from fastrel import Graph
 from fastrel.datasets import mixed_membership, planted_partition
 
 SHAPES = "plain", "sparse", "small groups", "hubs", "directed", "counts", "real weights", "features"
-TABLES = "integers", "weighted", "scattered", "names", "features"
+TABLES = "integers", "weighted", "scattered", "names", "dated", "features", "people"
 WRITERS = {
     "net": networkx.write_pajek,
     "gml": networkx.write_gml,
@@ -47,6 +48,29 @@ def random_rows(n_rows):
     return np.random.default_rng(0).integers(n_rows // 10, size=(2, n_rows))
 
 
+def people(n_rows):
+    """Arrow columns of an id and ten mixed features, each with a twentieth of its cells empty."""
+    rng = np.random.default_rng(2)
+
+    def words(stem, n_words):
+        return pa.array([f"{stem}{word}" for word in range(n_words)]).take(rng.zipf(1.3, n_rows) % n_words)
+
+    columns = {
+        "age": rng.integers(18, 70, n_rows),
+        "year": rng.integers(1990, 2020, n_rows),
+        "pay": rng.lognormal(10, size=n_rows).round(2),
+        "score": rng.normal(size=n_rows).round(3),
+        "manager": rng.random(n_rows) < 0.1,
+        "joined": np.datetime64("2000-01-01") + rng.integers(9000, size=n_rows),
+        "gender": words("gender ", 3),
+        "department": words("department ", 20),
+        "city": words("city ", 2000),
+        "bio": pc.binary_join_element_wise(*(words("word", 5000) for _ in range(6)), " "),
+    }
+    gapped = {name: pc.if_else(rng.random(n_rows) < 0.05, None, cells) for name, cells in columns.items()}
+    return {"id": np.arange(n_rows)} | gapped
+
+
 def files(kind, n_rows, folder):
     """The arguments of `read_graph` for random rows, which are written unless `folder` has them.
 
@@ -55,7 +79,11 @@ def files(kind, n_rows, folder):
     path = folder / f"{kind}-{n_rows}.{'csv' if kind in TABLES else kind}"
     if not path.exists():
         write(kind, random_rows(n_rows // 20 if kind in WRITERS else n_rows), path)
-    return files("integers", n_rows, folder) | {"features": path} if kind == "features" else {"path": path}
+    return (
+        files("integers", n_rows, folder) | {"features": path}
+        if kind in ("features", "people")
+        else {"path": path}
+    )
 
 
 def write(kind, ends, path):
@@ -84,6 +112,10 @@ def write(kind, ends, path):
             else rng.integers(10**12, size=n_nodes)
         )
         columns = {name: pa.array(ids).take(column) for name, column in columns.items()}
+    if kind == "dated":
+        columns["date"] = np.datetime64("2020-01-01", "s") + rng.integers(10**8, size=ends.shape[1])
+    if kind == "people":
+        columns = people(n_nodes)
     if kind == "features":
         columns = {"id": np.arange(n_nodes)} | {f"x{at}": rng.random(n_nodes).round(3) for at in range(32)}
     return pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))

@@ -236,9 +236,8 @@ class Graph:
         data = NodeData(checked_features(features, self.nodes), names, table, attributes)
         return self._replace(_node_data=data)
 
-    def positions(self, ids: Any) -> np.ndarray:
-        """Where each of a list of ids stands in `nodes`. An id that only one side has needs no side."""
-        ids = id_array(ids)
+    def find(self, ids: np.ndarray) -> np.ndarray:
+        """Where each id stands in `nodes`, or −1. An id that only one side has needs no side."""
         try:
             found = self._index.find(ids)
         except TypeError:
@@ -247,6 +246,11 @@ class Graph:
         if self.bipartite and (found < 0).any():
             left, right = (self._index.find(with_side(side, ids)) for side in (0, 1))
             found = np.where((found < 0) & ((left < 0) | (right < 0)), np.maximum(left, right), found)
+        return found
+
+    def positions(self, ids: Any) -> np.ndarray:
+        """Where each of a list of ids stands in `nodes`. An unknown id is refused."""
+        found = self.find(ids := id_array(ids))
         if (found < 0).any():
             check_ids(ids, "the query")
             hint = ", whose ids are (0, id) and (1, id)" if self.bipartite else ""

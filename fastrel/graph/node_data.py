@@ -44,7 +44,8 @@ def add_nodes(nodes: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """The nodes with the `ids` that they lack, and each old node's new position. Sorted nodes stay so."""
     check_offset(nodes, ids)
     new = ids[NodeIndex(nodes).find(ids) < 0]
-    new = new[[not (isinstance(node, tuple) and node[:1] == (-1,)) for node in new]] if len(new) else new
+    if new.dtype == object:  # see `with_sides`
+        new = new[np.array([not (isinstance(node, tuple) and node[:1] == (-1,)) for node in new], bool)]
     if len(new) == 0:
         return nodes, np.arange(len(nodes))
     if sorted_ids(nodes.tolist()) != nodes.tolist():

@@ -262,7 +262,8 @@ def check_length(table: Any, nodes: np.ndarray, name: str) -> None:
 def take_rows(table: Any, rows: np.ndarray) -> Any:
     """Rows of a table, of a matrix or of None. A −1 gives a row of gaps, or of a sparse matrix no counts."""
     if isinstance(table, pd.DataFrame):
-        return table.reset_index(drop=True).reindex(rows).reset_index(drop=True)
+        in_order = np.array_equal(rows, np.arange(len(table)))
+        return (table if in_order else table.reset_index(drop=True).reindex(rows)).reset_index(drop=True)
     if sp.issparse(table):
         return sp.vstack([table, sp.csr_array((1, table.shape[1]), dtype=table.dtype)], format="csr")[rows]
     return None if table is None else table[rows]

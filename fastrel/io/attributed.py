@@ -31,16 +31,23 @@ def add_link_values(records: Records, values: Columns, options: Options) -> None
     ]
     sample = [list(map(cell_text, row)) for row in zip_longest(*columns)]
     roles = find_roles(Head(list(map(str, values)), sample, len(values)), (), options)
-    taken = {
+    taken: dict[str, Any] = {
         role: list(values.values())[at] for role, at in roles.items() if columns[at] and role != "direction"
     }
     if isinstance(weights := taken.get("weight"), list):
-        try:  # as in NetworkX, a link without a weight among links with one weighs 1
-            taken["weight"] = np.array([1 if value is None else value for value in weights], float)  # type: ignore
+        try:
+            taken["weight"] = _as_weights(weights)
         except (ValueError, TypeError) as error:
             name = list(values)[roles["weight"]]
             raise ValueError(f"a link's {name} is not a number ({error}); weight=False ignores it") from None
     records.set_values(taken, replace(options, bipartite=False))
+
+
+def _as_weights(values: list) -> np.ndarray:
+    """As in NetworkX, a link without a weight among links with one weighs 1."""
+    weights = np.array(values, float)
+    weights[[row for row in np.flatnonzero(np.isnan(weights)) if values[row] is None]] = 1
+    return weights
 
 
 def add_node_values(records: Records, values: Columns, options: Options) -> None:

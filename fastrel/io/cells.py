@@ -103,14 +103,19 @@ class Numbers:
             return cells.cast(pa.float64(), safe=False).to_numpy()
         if self._decimal == "." or (self._decimal is None and self._point_is_likely):
             try:
-                values = cells.cast(pa.float64()).to_numpy()
+                gaps = pc.equal(pc.binary_length(cells), 0)
+                values = (
+                    (pc.if_else(gaps, None, cells) if pc.any(gaps).as_py() else cells)
+                    .cast(pa.float64())
+                    .to_numpy()
+                )
             except pa.ArrowInvalid:
                 pass
             else:
-                if self._decimal is None and (values != np.trunc(values)).any():
+                if self._decimal is None and (np.abs(values) > np.abs(np.trunc(values))).any():
                     self._decimal = "."
                 return values
-        encoded = cells.fill_null("").combine_chunks().dictionary_encode()
+        encoded = cells.combine_chunks().dictionary_encode()
         return self._read_spelled(pa.chunked_array([encoded.dictionary]))[encoded.indices.to_numpy()]
 
     def _read_spelled(self, cells: pa.ChunkedArray) -> np.ndarray:

@@ -108,9 +108,13 @@ def find_layout(text: str, options: Options, is_header: IsHeader) -> Layout:
     networkx_weight = None
     if plain and all(re.fullmatch(r"\S+ \S+ \{.*\}", line) for line in plain):  # write_edgelist's default
         delimiter, networkx_weight = BLANKS, "1" if "'weight':" in text else ""
-    syntax = Syntax(BLANKS, comment, networkx_weight)
+    syntax, used = Syntax(BLANKS, comment, networkx_weight), BLANKS.join(lines) + BLANKS
     syntax.delimiter = delimiter or _choose_delimiter(
-        {mark: replace(syntax, delimiter=mark).rows(lines) for mark in (*_DELIMITERS, BLANKS)}, is_header
+        {
+            mark: replace(syntax, delimiter=mark).rows(lines) if mark in used else []
+            for mark in (*_DELIMITERS, BLANKS)
+        },
+        is_header,
     )
     if not (rows := syntax.rows(lines)):
         raise ValueError("found no rows of a table, and so no nodes")

@@ -63,7 +63,8 @@ def read_graphml(source: Source, options: Options) -> Records:
                 if element.get("for", "all") in (kind, "all"):
                     values |= _typed([(key, element.findtext("{*}default"))], keys)
         elif tag in defaults:
-            data = defaults[tag] | _typed([(item.get("key"), item.text) for item in element], keys)
+            cells = [(item.get("key"), item.text) for item in element]
+            data = defaults[tag] | _typed(cells, keys) if cells else defaults[tag]
             if tag == "node":
                 nodes.append(data | {"id": element.get("id")})
             else:

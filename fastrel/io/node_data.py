@@ -83,13 +83,8 @@ def _set_features(records: Records, rows: NodeRows, fill_missing: bool) -> None:
     if counts is not None:
         counts, names, described = beside_counts(counts, names, table)
         records.attributes = node_table.join_columns(records.attributes, described)
-    elif (node_table.is_complete(table) and not rows.has_header) or _is_mostly_zero(table):
-        counts, names = table.to_numpy(float), tuple(map(str, table))
-        counts = sp.csr_array(counts) if _is_mostly_zero(table) else counts
+    elif table.size and node_table.is_complete(table) and not any(map(node_table.names_rows, table)):
+        counts, names = table.to_numpy(np.result_type(np.float32, *set(table.dtypes))), tuple(map(str, table))
+        counts = sp.csr_array(counts) if np.count_nonzero(counts) < SPARSE_SHARE * counts.size else counts
     records.features = table if counts is None else counts
     records.feature_names = names if rows.has_header and counts is not None else None
-
-
-def _is_mostly_zero(table: pd.DataFrame) -> bool:
-    plain = node_table.is_complete(table) and not any(map(node_table.names_rows, table))
-    return plain and sum(np.count_nonzero(table[name]) for name in table) < SPARSE_SHARE * table.size

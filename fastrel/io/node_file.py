@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ from fastrel.io.source import Source
 from fastrel.io.tables import Table, TextTable, open_table
 
 _SUMMARY = r"(grand )?(total|sum|average|mean)s?:?"
+_CODE = re.compile(r"0\d+|\d{17,}")  # such as 007 or an account's number, which a float would change
+_CELLS_TO_JUDGE = 50
 _MOST_CODES = 12  # so many whole numbers beside words are categories, as school years are beside "K"
 
 
@@ -47,7 +49,9 @@ def read_node_file(source: Source, nodes: np.ndarray, options: Options, *, stric
     names = names or [f"column {place}" for place in range(table.width)]
     if len(set(names)) < len(names):
         raise ValueError(f"it has two columns named {max(names, key=names.count)!r}")
-    is_numeric = [all(map(is_value, set(table.column(place)))) for place in range(table.width)]
+    is_numeric = [
+        all(map(is_value, set(table.column(place)[:_CELLS_TO_JUDGE]))) for place in range(table.width)
+    ]
     candidates = node_table.id_candidates(names, [not flag for flag in is_numeric]) if table.names else [0]
     if options.id_column is not None:
         candidates = [columns.find_column(options.id_column, table.labels, "id_column")]
@@ -142,7 +146,7 @@ def _read_rows(
         block = np.empty((len(wide), len(lines)))
         for values, place, column in zip(block, wide, cells[len(others) :], strict=True):
             values[:] = table.numbers.read(column)
-            if np.isnan(values).any() and (stray := np.isnan(values) & ~_is_gap(column)).any():
+            if (stray := _strays(column, values)).any():
                 raise _stray_error(table, lines, column, stray, names[place])
         blocks.append(
             sp.csr_array(block.T) if np.count_nonzero(block) < SPARSE_SHARE * block.size else block.T
@@ -162,10 +166,15 @@ def _ids(cells: pa.ChunkedArray, format: str) -> np.ndarray:
     return ids
 
 
-def _is_gap(cells: pa.ChunkedArray) -> np.ndarray:
-    return (
-        pc.is_in(cells, pa.array(MISSING)) if is_text(cells) else cells.is_null(nan_is_null=True)
-    ).to_numpy()
+def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """With null for each spelling of a gap."""
+    return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
+
+
+def _strays(cells: pa.ChunkedArray, numbers: np.ndarray) -> np.ndarray:
+    """Which cells are neither finite numbers nor gaps."""
+    odd = ~np.isfinite(numbers)
+    return odd & _as_text(cells).is_valid().to_numpy() if odd.any() and is_text(cells) else np.isinf(numbers)
 
 
 def _stray_error(
@@ -186,31 +195,32 @@ class _ColumnReader(NamedTuple):
 
     def typed(self, cells: pa.ChunkedArray, name: str) -> pd.Series:
         """A column of text as integers, flags, numbers or dates if all its cells are such, with its gaps."""
-        if not is_text(cells) or not is_text(whole := compact_ids(cells)):
-            return cells.to_pandas() if not is_text(cells) else whole.cast(pa.int64()).to_pandas()
-        gaps = _is_gap(cells)
-        text = pc.if_else(gaps, None, cells) if gaps.any() else cells
-        first = text[: 1 << 12].drop_null()[:200].to_pylist() or text.drop_null()[:200].to_pylist()
+        if not is_text(cells):
+            return cells.to_pandas()
+        filled = (
+            cell for chunk in cells.chunks for scalar in chunk if (cell := scalar.as_py()) not in MISSING
+        )
+        first = list(islice(filled, _CELLS_TO_JUDGE))
+        if all(map(str.isdecimal, first)) and not is_text(whole := compact_ids(cells)):
+            return whole.cast(pa.int64()).to_pandas()
         if first and all(map(is_date, first)):
-            return self._dates(text, gaps)
-        # Codes such as 007 or a 20-digit account would not survive as numbers.
-        if 2 * sum(map(is_value, first)) < len(first) or any(
-            re.fullmatch(r"0\d+|\d{17,}", cell) for cell in first
-        ):
-            return text.to_pandas()
-        numbers = self.table.numbers.read(text)
-        if (stray := ~np.isfinite(numbers) & ~gaps).any():
+            return self._dates(cells)
+        if 2 * sum(map(is_value, first)) < len(first) or any(map(_CODE.fullmatch, first)):
+            return _as_text(cells).to_pandas()
+        numbers = self.table.numbers.read(cells)
+        if (stray := _strays(cells, numbers)).any():
             found = np.unique(numbers[np.isfinite(numbers)])
             if self.strict and (len(found) > _MOST_CODES or (found % 1).any()):
                 raise _stray_error(self.table, self.lines, cells, stray, name)
-            return text.to_pandas()
-        return pd.Series(numbers, dtype=float if all(map(is_number, first)) else "boolean")
+            return _as_text(cells).to_pandas()
+        return pd.Series(numbers, dtype=float if any(map(is_number, first)) else "boolean", copy=False)
 
-    def _dates(self, text: pa.ChunkedArray, gaps: np.ndarray) -> pd.Series:
+    def _dates(self, cells: pa.ChunkedArray) -> pd.Series:
+        text = _as_text(cells)
         try:
             dates = as_dates(as_times(text.drop_null(), self.options.day_first)[0])
         except ValueError as error:
             if self.strict and isinstance(error, AmbiguousDates):
                 raise
             return text.to_pandas()
-        return pd.Series(dates, np.flatnonzero(~gaps)).reindex(range(len(gaps)))
+        return pd.Series(dates, np.flatnonzero(text.is_valid())).reindex(range(len(text)))

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import chain, count
+from itertools import chain, compress, count
 from typing import Any
 
 import numpy as np
@@ -134,30 +134,24 @@ def _from_graph(graph: Graph, options: Options) -> Records:
     return records
 
 
+def _declared(nodes: Any, sources: np.ndarray, targets: np.ndarray, directed: bool) -> Records:
+    return Records(_checked_nodes(nodes), sources, targets, directed=directed, half_matrix=not directed)
+
+
 def _from_networkx(graph: Any, options: Options) -> Records:
     """From the adjacency dicts, which takes no Python loop over the links."""
-    positions, neighbours = dict(zip(graph, count())), [row for _, row in graph.adjacency()]
-    sources = np.repeat(
-        np.fromiter((positions[node] for node, _ in graph.adjacency()), int), list(map(len, neighbours))
-    )
+    rows = dict(graph.adjacency())
+    positions, neighbours = dict(zip(graph, count())), [rows[node] for node in graph]
+    sources = np.repeat(np.arange(len(rows)), list(map(len, neighbours)))
     targets = np.fromiter(map(positions.__getitem__, chain.from_iterable(neighbours)), int, len(sources))
-    data = np.fromiter(chain.from_iterable(row.values() for row in neighbours), object, len(sources))
-    if not graph.is_directed():
-        once = sources <= targets
-        sources, targets, data = sources[once], targets[once], data[once]
+    once = (sources <= targets) | graph.is_directed()
+    sources, targets = sources[once], targets[once]
+    data = list(compress(chain.from_iterable(row.values() for row in neighbours), once.tobytes()))
     if graph.is_multigraph():
         sources, targets = (np.repeat(ends, np.fromiter(map(len, data), int)) for ends in (sources, targets))
-        data = np.fromiter(chain.from_iterable(keyed.values() for keyed in data), object, len(sources))
-    records = Records(
-        _checked_nodes(list(graph)),
-        sources,
-        targets,
-        None,
-        graph.is_directed(),
-        False,
-        not graph.is_directed(),
-    )
-    add_link_values(records, as_columns(data.tolist()), options)
+        data = list(chain.from_iterable(keyed.values() for keyed in data))
+    records = _declared(list(graph), sources, targets, graph.is_directed())
+    add_link_values(records, as_columns(data), options)
     add_node_values(records, as_columns(list(graph.nodes.values())), options)
     return records
 
@@ -171,15 +165,7 @@ def igraph_names(graph: Any) -> tuple[str | None, Any]:
 def _from_igraph(graph: Any, options: Options) -> Records:
     key, names = igraph_names(graph)
     ends = np.fromiter(chain.from_iterable(graph.get_edgelist()), np.int64).reshape(-1, 2)
-    records = Records(
-        _checked_nodes(names),
-        ends[:, 0],
-        ends[:, 1],
-        None,
-        graph.is_directed(),
-        False,
-        not graph.is_directed(),
-    )
+    records = _declared(names, ends[:, 0], ends[:, 1], graph.is_directed())
     add_link_values(
         records, {name: graph.es[name] for name in graph.es.attributes() if name[:4] != "_nx_"}, options
     )

@@ -41,14 +41,14 @@ def read_partition(
     >>> read_partition(fastrel.Graph([("a", "b"), ("b", "c")]), [{"c"}, {"a", "b"}]).labels.tolist()
     [1, 1, 0]
     """
-    given = _unpack(_column(graph, partition, name), name)
+    given = _with_sides(_unpack(_column(graph, partition, name), name), graph)
     found = _align(given, graph.nodes, name, other_ids=partial)
     return _some(found, name) if partial else _complete(found, graph.nodes, name)
 
 
 def read_known(graph: Graph, known: Any) -> Labelling:
     """Read the classes of some nodes. Nodes that are left out, or whose class is None or NaN, get -1."""
-    given = _unpack(_column(graph, known, "known"), "known")
+    given = _with_sides(_unpack(_column(graph, known, "known"), "known"), graph)
     return _some(_align(given, graph.nodes, "known", other_ids=False), "known")
 
 
@@ -81,6 +81,14 @@ def _column(graph: Graph, partition: Any, name: str) -> Any:
         have = ", ".join(map(repr, [] if table is None else table.columns)) or "none"
         raise ValueError(f"{name} names the column {partition!r}, but the graph's attributes are: {have}")
     return table[partition].to_numpy(object)
+
+
+def _with_sides(given: _Given, graph: Graph) -> _Given:
+    """In a bipartite graph, an id that only one side has needs no side."""
+    if not graph.bipartite or given.ids is None or given.row_numbers:
+        return given
+    found = graph.find(given.ids)
+    return given._replace(ids=np.where(found >= 0, graph.nodes[found], given.ids))
 
 
 def _unpack(partition: Any, name: str) -> _Given:

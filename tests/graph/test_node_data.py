@@ -5,6 +5,7 @@ import pytest
 
 from fastrel import Graph, Notice
 from fastrel.linalg.features import scaled_features
+from fastrel.partition import read_known
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastrel.Notice")
 
@@ -61,3 +62,10 @@ def test_a_new_graph_is_encoded_as_the_fitted_one():
     new = Graph([(0, 1)], features=PEOPLE[-2:].assign(team=["y", "z"])).encoded_like(fitted)
     assert new.feature_names == fitted.feature_names
     assert new.features[:, 1] == pytest.approx([0.6, -1])
+
+
+def test_tables_and_classes_of_two_modes_take_plain_ids():
+    table = pd.DataFrame({"id": ["tea", "ann", "nobody"], "n": [1, 2, 3]})
+    graph = Graph([("ann", "tea"), ("bo", "tea")], features=table, bipartite=True)
+    assert graph.features.ravel().tolist() == [2, 1.5, 1]
+    assert read_known(graph, {"bo": "x"}).labels.tolist() == [-1, 0, -1]
