@@ -28,8 +28,13 @@ def gated_layer(
     return new_nodes, activate(edges, sums, 1)
 
 
-def set_attention(q, k, v, key_offsets=None):
+def set_attention(q, k, v, key_offsets=None, query_offsets=None):
     if key_offsets is None:
         return torch.relu(q @ k.mT) @ v
     bounds = pairwise(torch.as_tensor(key_offsets).tolist())
-    return torch.stack([set_attention(q, k[:, begin:end], v[:, begin:end]) for begin, end in bounds])
+    sums = torch.stack([set_attention(q, k[:, begin:end], v[:, begin:end]) for begin, end in bounds])
+    if query_offsets is None:
+        return sums
+    rows, starts = torch.arange(q.shape[1]), torch.as_tensor(query_offsets).cpu()[:, None]
+    is_in_run = (starts[:-1] <= rows) & (rows < starts[1:])
+    return (sums * is_in_run[:, None, :, None]).sum(0)

@@ -15,7 +15,8 @@ inline void read_attention(const Fields& fields, AttentionArguments& arguments) 
   FASTREL_FIELD(bfloat16);
   FASTREL_FIELD(tf32);
   FASTREL_FIELD(key_splits);
-  FASTREL_FIELD(offsets);
+  FASTREL_FIELD(key_offsets);
+  FASTREL_FIELD(query_offsets);
   FASTREL_FIELD(q);
   FASTREL_FIELD(k);
   FASTREL_FIELD(v);

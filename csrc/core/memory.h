@@ -11,6 +11,26 @@
 
 namespace fastrel {
 
+// target[column, row] = source[row, column], four rows and columns at a time.
+inline void transpose(RowView<const float> source, int64_t n_rows, int64_t n_columns, RowView<float> target) {
+  using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+  const auto low = [](Four x, Four y) { return Four{x[0], y[0], x[1], y[1]}; };
+  const auto high = [](Four x, Four y) { return Four{x[2], y[2], x[3], y[3]}; };
+  const int64_t whole_rows = n_rows / 4 * 4, whole_columns = n_columns / 4 * 4;
+  for (int64_t row = 0; row < whole_rows; row += 4) {
+    for (int64_t column = 0; column < whole_columns; column += 4) {
+      const auto in = [&](int at) { return *reinterpret_cast<const Four*>(source.at(row + at, column)); };
+      const auto out = [&](int at, Four x) { *reinterpret_cast<Four*>(target.at(column + at, row)) = x; };
+      const Four a = low(in(0), in(2)), b = low(in(1), in(3)), c = high(in(0), in(2)), d = high(in(1), in(3));
+      out(0, low(a, b)), out(1, high(a, b)), out(2, low(c, d)), out(3, high(c, d));
+    }
+  }
+  for (int64_t row = 0; row < n_rows; ++row) {
+    for (int64_t column = row < whole_rows ? whole_columns : 0; column < n_columns; ++column)
+      *target.at(column, row) = *source.at(row, column);
+  }
+}
+
 // A zeroed matrix whose rows are aligned and padded to whole registers.
 class Tile {
  public:
@@ -41,15 +61,11 @@ class Tile {
 
   // In both of these the rows of the other matrix are this one's columns.
   void transpose_from(const float* source, int64_t n_rows, int64_t width) {
-    for (int64_t row = 0; row < n_rows; ++row) {
-      for (int64_t column = 0; column < width; ++column) (*this)[column][row] = source[row * width + column];
-    }
+    transpose({source, width}, n_rows, width, {(*this)[0], stride_});
   }
 
   void transpose_to(float* target, int64_t n_rows, int64_t width) const {
-    for (int64_t row = 0; row < n_rows; ++row) {
-      for (int64_t column = 0; column < width; ++column) target[row * width + column] = (*this)[column][row];
-    }
+    transpose({(*this)[0], stride_}, width, n_rows, {target, width});
   }
 
  private:

@@ -49,10 +49,13 @@ struct Attend {
   FASTREL_INLINE int n_splits() const { return kSide == Side::kKeys ? args.query_splits : args.key_splits; }
   FASTREL_INLINE int64_t n_owned() const { return kSide == Side::kKeys ? args.n_keys : args.n_queries; }
   FASTREL_INLINE int64_t n_sets() const {
-    return kSide == Side::kOutput ? args.n_runs * args.n_heads : args.n_heads;
+    return kSide == Side::kOutput ? args.n_results() * args.n_heads : args.n_heads;
+  }
+  FASTREL_INLINE RowBlocks row_blocks() const {
+    return kSide == Side::kKeys ? args.key_blocks(kOwnedRows) : args.query_blocks(kOwnedRows);
   }
   FASTREL_INLINE int64_t n_blocks() const {
-    return n_splits() * n_sets() * divide_up(n_owned(), kOwnedRows) * n_chunks();
+    return n_splits() * n_sets() * row_blocks().count() * n_chunks();
   }
 
   FASTREL_DEVICE Job job_of(int64_t run, int64_t head, Span owned, int split) const {
@@ -62,8 +65,8 @@ struct Attend {
     const uint32_t *q = rows(args.q, head, args.n_queries), *k = rows(args.k, head, args.n_keys),
                    *v = rows(args.v, head, args.n_keys);
     const uint32_t* g =
-        kHasGradients ? rows(args.grad_out, run * args.n_heads + head, args.n_queries) : nullptr;
-    Job job = kSide == Side::kKeys ? Job{k, v, q, g, args.keys_of(run, owned), {0, args.n_queries}}
+        kHasGradients ? rows(args.grad_out, args.matrix_of(run, head), args.n_queries) : nullptr;
+    Job job = kSide == Side::kKeys ? Job{k, v, q, g, args.keys_of(run, owned), args.queries_of(run)}
                                    : Job{q, g, k, v, owned, args.keys_of(run, {0, args.n_keys})};
     const int64_t share = round_up(divide_up(job.streamed.size(), n_splits()), kTileRows);
     job.streamed.begin += split * share;
@@ -224,11 +227,11 @@ struct Attend {
     }
   }
 
-  FASTREL_DEVICE void write(float* rows, const Results& results, int64_t block_row) const {
+  FASTREL_DEVICE void write(float* rows, const Results& results, Span owned) const {
     FASTREL_UNROLL
     for (int r = 0; r < 2 * kOwned; ++r) {
-      const int64_t row = row_of_lane(block_row) + 8 * r;
-      if (row >= n_owned()) break;
+      const int64_t row = row_of_lane(owned.begin) + 8 * r;
+      if (row >= owned.end) break;
       FASTREL_UNROLL
       for (int i = 0; i < kWidth / 4; ++i) {
         rows[row * args.key_width + i / 2 * 8 + 2 * fragment_column() + i % 2] =
@@ -238,24 +241,24 @@ struct Attend {
   }
 
   FASTREL_DEVICE void operator()() const {
-    const int n_row_blocks = int(divide_up(n_owned(), kOwnedRows));
+    const int n_row_blocks = int(row_blocks().count());
     const int chunk = block_index() % n_chunks(), task = block_index() / n_chunks();
-    const int64_t block_row = int64_t(task % n_row_blocks) * kOwnedRows;
+    const RowBlock block = row_blocks()[task % n_row_blocks];
+    const Span owned = block.rows;
+    if (owned.size() == 0) return;
     const int output = task / n_row_blocks, set = output % int(n_sets()), split = output / int(n_sets());
     const int head = set % int(args.n_heads), own_run = set / int(args.n_heads);
-    const Span owned{block_row, lesser(n_owned(), block_row + kOwnedRows)};
-    const Span runs = kSide == Side::kOutput ? Span{own_run, own_run + 1} : Span{0, args.n_runs};
+    const Span runs = kSide == Side::kOutput && !args.is_batched() ? Span{own_run, own_run + 1} : block.runs;
 
     Results values = {}, gradients = {};
     for (int64_t run = runs.begin; run < runs.end; ++run) {
       const Job job = job_of(run, head, owned, split);
-      if (job.owned.size() > 0 && job.streamed.size() > 0) stream(job, block_row, chunk, values, gradients);
+      if (job.owned.size() > 0 && job.streamed.size() > 0) stream(job, owned.begin, chunk, values, gradients);
     }
     const int64_t start = output * n_owned() * args.key_width + chunk * kWidth;
-    if constexpr (kHasValues)
-      write((kSide == Side::kKeys ? args.grad_v : args.out) + start, values, block_row);
+    if constexpr (kHasValues) write((kSide == Side::kKeys ? args.grad_v : args.out) + start, values, owned);
     if constexpr (kHasGradients)
-      write((kSide == Side::kKeys ? args.grad_k : args.grad_q) + start, gradients, block_row);
+      write((kSide == Side::kKeys ? args.grad_k : args.grad_q) + start, gradients, owned);
   }
 };
 

@@ -1,8 +1,8 @@
-"""Fused ReLU attention over a set of keys, or over each of its runs."""
+"""Fused ReLU attention: over a set of keys, over each of its runs, or within each graph of a batch."""
 
 from collections.abc import Sequence
 from inspect import signature
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,17 +22,26 @@ _CUDA_ROWS_PER_BLOCK = 128
 _CUDA_BLOCKS_WANTED = 256
 
 
+Offsets = Tensor | Sequence[int] | None
+
+
 def set_attention(
-    q: Tensor, k: Tensor, v: Tensor, key_offsets: Tensor | Sequence[int] | None = None
+    q: Tensor, k: Tensor, v: Tensor, key_offsets: Offsets = None, *, query_offsets: Offsets = None
 ) -> Tensor:
     """`relu(q @ k.mT) @ v` on `[heads, n, d]` tensors, with no n×n matrix.
 
     `k` and `v` may have another length than `q`, and `v` another width. With `key_offsets`, the S + 1
-    bounds of S runs of keys, the result is `[S, heads, n, d]`: one sum for each run. Offsets on a GPU are
-    not read back to be checked; there, bounds outside the keys are clamped.
+    bounds of S runs of keys, the result is `[S, heads, n, d]`: one sum for each run.
 
-    >>> q = torch.ones(1, 1, 2)
-    >>> set_attention(q, torch.ones(1, 3, 2), torch.ones(1, 3, 1), key_offsets=[0, 1, 3]).flatten()
+    With `query_offsets` as well, run s of the queries attends to run s of the keys alone, as in a batch of
+    graphs (pass PyG's `batch.ptr`). The result is then `[heads, n, d]`, and zero for a query in no run.
+
+    Offsets on a GPU are not read back to be checked; there, bounds outside the rows are clamped.
+
+    >>> q, k, v = torch.ones(1, 2, 2), torch.ones(1, 3, 2), torch.ones(1, 3, 1)
+    >>> set_attention(q, k, v, key_offsets=[0, 1, 3]).flatten()
+    tensor([2., 2., 4., 4.])
+    >>> set_attention(q, k, v, query_offsets=[0, 1, 2], key_offsets=[0, 1, 3]).flatten()
     tensor([2., 4.])
     """
     check_floats(3, q=q, k=k, v=v)
@@ -44,13 +53,44 @@ def set_attention(
         q, k, v = (x.to(torch.get_autocast_dtype(q.device.type)) for x in (q, k, v))
     if not q.dtype == k.dtype == v.dtype:
         raise TypeError(f"q, k and v must have one dtype, not {q.dtype}, {k.dtype} and {v.dtype}")
-    if key_offsets is None:
-        return _AttentionFunction.apply(q, k, v, None).squeeze(0)
-    offsets = torch.as_tensor(key_offsets)
-    check_integers("key_offsets", offsets)
+    keys, queries = _as_offsets("key_offsets", key_offsets), _as_offsets("query_offsets", query_offsets)
+    if queries is not None and (keys is None or keys.shape != queries.shape):
+        raise ValueError("query_offsets needs key_offsets with the same number of bounds")
+    out = _AttentionFunction.apply(q, k, v, keys, queries)
+    return out.squeeze(0) if keys is None or queries is not None else out
+
+
+def _as_offsets(name: str, given: Offsets) -> Tensor | None:
+    if given is None:
+        return None
+    offsets = torch.as_tensor(given)
+    check_integers(name, offsets)
     if offsets.dim() != 1 or offsets.shape[0] == 0:
-        raise ValueError(f"key_offsets must list S + 1 bounds, not have the shape {tuple(offsets.shape)}")
-    return _AttentionFunction.apply(q, k, v, offsets.long().clone(memory_format=torch.contiguous_format))
+        raise ValueError(f"{name} must list S + 1 bounds, not have the shape {tuple(offsets.shape)}")
+    return offsets.long().clone(memory_format=torch.contiguous_format)
+
+
+class _Runs(NamedTuple):
+    key_offsets: Tensor | None
+    query_offsets: Tensor | None
+
+    @property
+    def n_runs(self) -> int:
+        return 1 if self.key_offsets is None else self.key_offsets.shape[0] - 1
+
+    @property
+    def n_results(self) -> int:
+        return self.n_runs if self.query_offsets is None else 1
+
+    @property
+    def n_graphs(self) -> int:
+        """Among how many separate problems the rows are divided."""
+        return 1 if self.query_offsets is None else max(self.n_runs, 1)
+
+    def new_result(self, like: Tensor, *shape: int) -> Tensor:
+        """In a batch, the kernels leave out the rows that are in no run."""
+        allocate = like.new_empty if self.query_offsets is None else like.new_zeros
+        return allocate(shape, dtype=torch.float32)
 
 
 class _AttentionFunction(torch.autograd.Function):
@@ -64,15 +104,15 @@ class _AttentionFunction(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
-        return *first_derivative(_backward, *ctx.saved_tensors, grad_out), None
+        return *first_derivative(_backward, *ctx.saved_tensors, grad_out), None, None
 
 
 # `apply` would otherwise inspect it at every call, which takes as long as a small kernel.
 _AttentionFunction.forward.__signature__ = signature(_AttentionFunction.forward)  # type: ignore[attr-defined]
 
 
-def _empty_output(q: Tensor, k: Tensor, v: Tensor, offsets: Tensor | None) -> Tensor:
-    return q.new_empty(_n_runs(offsets), *q.shape[:2], v.shape[2])
+def _empty_output(q: Tensor, k: Tensor, v: Tensor, *offsets: Tensor | None) -> Tensor:
+    return q.new_empty(_Runs(*offsets).n_results, *q.shape[:2], v.shape[2])
 
 
 def _empty_gradients(q: Tensor, k: Tensor, v: Tensor, *_: Any) -> tuple[Tensor, ...]:
@@ -80,28 +120,40 @@ def _empty_gradients(q: Tensor, k: Tensor, v: Tensor, *_: Any) -> tuple[Tensor, 
 
 
 @opaque("attention_forward", _empty_output)
-def _forward(q: Tensor, k: Tensor, v: Tensor, offsets: Tensor | None) -> Tensor:
-    if offsets is not None and offsets.is_cpu:
-        _check_bounds(offsets, k.shape[1])
-    backend = backend_for(q.device)
-    arguments = _arguments(backend, offsets, q=q, k=k, v=v)
-    n_runs, (n_heads, n_queries, _) = _n_runs(offsets), q.shape
-    splits = _n_splits(backend, n_runs * n_heads, n_queries, k.shape[1] // max(n_runs, 1))
-    out = q.new_empty(splits, n_runs, n_heads, n_queries, arguments["value_width"], dtype=torch.float32)
+def _forward(
+    q: Tensor, k: Tensor, v: Tensor, key_offsets: Tensor | None, query_offsets: Tensor | None
+) -> Tensor:
+    _check_bounds("key_offsets", key_offsets, k.shape[1])
+    _check_bounds("query_offsets", query_offsets, q.shape[1])
+    backend, runs = backend_for(q.device), _Runs(key_offsets, query_offsets)
+    arguments = _arguments(backend, runs, q=q, k=k, v=v)
+    (n_heads, n_queries, _), n_runs = q.shape, max(runs.n_runs, 1)
+    splits = _n_splits(backend, n_runs * n_heads, n_queries // runs.n_graphs, k.shape[1] // n_runs)
+    out = runs.new_result(q, splits, runs.n_results, n_heads, n_queries, arguments["value_width"])
     backend.run("attention_forward", **arguments, key_splits=splits, out=out)
     return _finish(out, like=v)
 
 
 @opaque("attention_backward", _empty_gradients)
 def _backward(
-    q: Tensor, k: Tensor, v: Tensor, offsets: Tensor | None, grad_out: Tensor
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    key_offsets: Tensor | None,
+    query_offsets: Tensor | None,
+    grad_out: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    backend = backend_for(q.device)
-    arguments = _arguments(backend, offsets, q=q, k=k, v=v, grad_out=grad_out)
-    key_splits = _n_splits(backend, q.shape[0], q.shape[1], k.shape[1])
-    query_splits = _n_splits(backend, q.shape[0], k.shape[1], q.shape[1])
+    backend, runs = backend_for(q.device), _Runs(key_offsets, query_offsets)
+    arguments = _arguments(backend, runs, q=q, k=k, v=v, grad_out=grad_out)
+    n_sets, n_queries, n_keys = (
+        q.shape[0] * runs.n_graphs,
+        q.shape[1] // runs.n_graphs,
+        k.shape[1] // runs.n_graphs,
+    )
+    key_splits = _n_splits(backend, n_sets, n_queries, n_keys)
+    query_splits = _n_splits(backend, n_sets, n_keys, n_queries)
     grad_q, grad_k, grad_v = (
-        q.new_empty(splits, *arguments[name].shape, dtype=torch.float32)
+        runs.new_result(q, splits, *arguments[name].shape)
         for name, splits in (("q", key_splits), ("k", query_splits), ("v", query_splits))
     )
     backend.run(
@@ -116,17 +168,24 @@ def _backward(
     return _finish(grad_q, like=q), _finish(grad_k, like=k), _finish(grad_v, like=v)
 
 
-def _n_runs(offsets: Tensor | None) -> int:
-    return 1 if offsets is None else offsets.shape[0] - 1
-
-
-def _check_bounds(offsets: Tensor, n_keys: int) -> None:
+def _check_bounds(name: str, offsets: Tensor | None, n_rows: int) -> None:
+    if offsets is None or not offsets.is_cpu:
+        return
     bounds = offsets.numpy()
-    if bounds[0] < 0 or bounds[-1] > n_keys or (bounds[1:] < bounds[:-1]).any():
-        raise ValueError(f"key_offsets must not fall, and must lie from 0 to the number of keys, {n_keys}")
+    if bounds[0] < 0 or bounds[-1] > n_rows or (bounds[1:] < bounds[:-1]).any():
+        raise ValueError(f"{name} must not fall, and must lie from 0 to the number of rows, {n_rows}")
 
 
-def _arguments(backend: Backend, offsets: Tensor | None, **tensors: Tensor) -> dict[str, Any]:
+def _upload(offsets: Tensor | None, device: torch.device) -> Tensor | None:
+    if offsets is None:
+        return None
+    if offsets.is_cpu and device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+        # A CUDA graph refuses a copy from ordinary host memory, but it records a fill with its value.
+        return torch.stack([offsets.new_full((), bound, device=device) for bound in offsets.tolist()])
+    return offsets.to(device)
+
+
+def _arguments(backend: Backend, runs: _Runs, **tensors: Tensor) -> dict[str, Any]:
     """The tensors in the type, width and alignment that the back end reads, and their sizes."""
     q, k, v = tensors["q"], tensors["k"], tensors["v"]
     bfloat16 = backend.family == "cuda" and q.dtype == torch.bfloat16
@@ -137,8 +196,9 @@ def _arguments(backend: Backend, offsets: Tensor | None, **tensors: Tensor) -> d
         tensors[name] = tensor.contiguous()
     return {
         **tensors,
-        "offsets": None if offsets is None else offsets.to(q.device),
-        "n_runs": _n_runs(offsets),
+        "key_offsets": _upload(runs.key_offsets, q.device),
+        "query_offsets": _upload(runs.query_offsets, q.device),
+        "n_runs": runs.n_runs,
         "n_heads": q.shape[0],
         "n_queries": q.shape[1],
         "n_keys": k.shape[1],

@@ -15,11 +15,10 @@ def make_inputs(n_heads, n_queries, n_keys, width, value_width=None, device="cpu
     return [torch.randn(n_heads, *shape).to(device, dtype).requires_grad_() for shape in shapes]
 
 
-def assert_matches_oracle(inputs, key_offsets=None, tolerance=2e-5):
-    results = results_and_gradients(partial(set_attention, key_offsets=key_offsets), inputs)
-    expected = results_and_gradients(
-        partial(oracles.set_attention, key_offsets=key_offsets), in_float64(inputs)
-    )
+def assert_matches_oracle(inputs, key_offsets=None, tolerance=2e-5, query_offsets=None):
+    offsets = {"key_offsets": key_offsets, "query_offsets": query_offsets}
+    results = results_and_gradients(partial(set_attention, **offsets), inputs)
+    expected = results_and_gradients(partial(oracles.set_attention, **offsets), in_float64(inputs))
     assert {result.dtype for result in results} == {inputs[0].dtype}
     assert_close(results, expected, tolerance)
 
@@ -59,6 +58,49 @@ def test_runs_of_keys(backend, offsets):
 
 def test_runs_of_wide_keys(backend):
     assert_matches_oracle(make_inputs(1, 20, 50, 130, device=backend.device_type), [0, 9, 9, 50])
+
+
+@pytest.mark.parametrize(
+    ("query_offsets", "key_offsets"),
+    [
+        ([0, 300], [0, 800]),
+        (list(range(0, 301, 20)), list(range(0, 800, 53))),
+        ([0, 0, 1, 64, 64, 128, 299, 300, 300], [0, 5, 5, 70, 256, 257, 790, 800, 800]),
+        ([140, 150, 290], [300, 512, 600]),
+        ([0, 7, 7, 300], [0, 200, 600, 800]),
+        ([9, 9], [4, 4]),
+    ],
+    ids=["one", "many", "uneven", "partial", "no queries where tasks meet", "none"],
+)
+def test_a_batch_of_graphs(backend, query_offsets, key_offsets):
+    inputs = make_inputs(2, 300, 800, 12, 20, backend.device_type)
+    assert_matches_oracle(inputs, key_offsets, query_offsets=query_offsets)
+
+
+@pytest.mark.parametrize(
+    ("width", "dtype", "tolerance"), [(48, torch.float32, 2e-5), (70, torch.bfloat16, 1e-2)]
+)
+def test_a_batch_of_wide_rows(backend, width, dtype, tolerance):
+    inputs = make_inputs(1, 60, 60, width, device=backend.device_type, dtype=dtype)
+    offsets = torch.tensor([0, 9, 26, 60], device=backend.device_type)
+    assert_matches_oracle(inputs, offsets, tolerance, offsets)
+
+
+def test_nan_stays_in_its_graph(backend):
+    inputs = make_inputs(1, 9, 9, 4, device=backend.device_type)
+    for tensor in inputs:
+        tensor.data[0, 4] = torch.nan
+    attend = partial(set_attention, query_offsets=[0, 3, 6, 9], key_offsets=[0, 3, 6, 9])
+    for result in results_and_gradients(attend, inputs):
+        assert result[0, [0, 1, 2, 6, 7, 8]].isfinite().all()
+    assert attend(*inputs)[0, 3:6].isnan().all()
+
+
+def test_a_batch_of_no_graphs(backend):
+    inputs = make_inputs(2, 3, 4, 5, device=backend.device_type)
+    results = results_and_gradients(partial(set_attention, query_offsets=[0], key_offsets=[0]), inputs)
+    assert results[0].shape == (2, 3, 5)
+    assert not any(result.any() for result in results)
 
 
 def test_no_runs(backend):
@@ -115,12 +157,13 @@ def test_nan_stays_in_its_run(backend):
     assert out[1].isnan().all()
 
 
-def test_threads_do_not_change_a_bit(backend):
+@pytest.mark.parametrize("offsets", [{}, {"query_offsets": [0, 9, 260], "key_offsets": [0, 200, 530]}])
+def test_threads_do_not_change_a_bit(backend, offsets):
     inputs = make_inputs(1, 260, 530, 9, device=backend.device_type)
     with limit_threads(1):
-        expected = results_and_gradients(set_attention, inputs)
+        expected = results_and_gradients(partial(set_attention, **offsets), inputs)
     with limit_threads(3):
-        assert_identical(results_and_gradients(set_attention, inputs), expected)
+        assert_identical(results_and_gradients(partial(set_attention, **offsets), inputs), expected)
 
 
 def test_autocast_lowers_the_precision_as_a_product_does(device):
@@ -157,12 +200,15 @@ def test_result_can_be_changed_in_place(device):
     assert_close(results, [2 * x for x in results_and_gradients(set_attention, inputs)])
 
 
-@pytest.mark.parametrize("offsets", [None, [0, 4, 11], torch.tensor([0, 4, 11])])
-def test_compiles_to_one_graph(device, offsets):
+@pytest.mark.parametrize(
+    ("keys", "queries"),
+    [(None, None), ([0, 4, 11], None), (torch.tensor([0, 4, 11]), torch.tensor([0, 5, 9]))],
+)
+def test_compiles_to_one_graph(device, keys, queries):
     inputs = make_inputs(2, 9, 11, 7, device=device)
 
     def attend(q, k, v):
-        return set_attention(q, k, v, offsets)
+        return set_attention(q, k, v, keys, query_offsets=queries)
 
     compiled = torch.compile(attend, fullgraph=True, dynamic=True)
     assert_identical(results_and_gradients(compiled, inputs), results_and_gradients(attend, inputs))
@@ -172,6 +218,12 @@ def test_compiles_to_one_graph(device, offsets):
 def test_bad_offsets_are_refused(offsets):
     with pytest.raises(ValueError, match="key_offsets"):
         set_attention(*make_inputs(1, 3, 4, 2), offsets)
+
+
+@pytest.mark.parametrize(("queries", "keys"), [([0, 3], None), ([0, 3], [0, 2, 4]), ([0, 4], [0, 4])])
+def test_bad_query_offsets_are_refused(queries, keys):
+    with pytest.raises(ValueError, match="query_offsets"):
+        set_attention(*make_inputs(1, 3, 4, 2), keys, query_offsets=queries)
 
 
 def test_bad_tensors_are_refused():
