@@ -1,15 +1,15 @@
 // Every extension's Python interface. Compiled for the baseline processor, once for the CPU extensions
 // and once for the CUDA ones; each links it to its own kernels.
+#include "bind/adjacency.h"
 #include "bind/attention.h"
 #include "bind/gated.h"
 #include "bind/pairs.h"
 #include "bind/products.h"
+#include "cuda/device.h"
 
 namespace fastrel {
 
-#ifdef FASTREL_BIND_CUDA
-int device_count();
-#else
+#ifndef FASTREL_BIND_CUDA
 // Those that this processor can run, best first.
 static py::list instruction_sets() {
   py::list names;
@@ -34,8 +34,10 @@ PYBIND11_MODULE(kernels, module) {
   fastrel::bind_attention(module);
   fastrel::bind_pairs(module);
 #ifdef FASTREL_BIND_CUDA
-  module.def("device_count", fastrel::device_count);
+  module.def("driver_problem", fastrel::driver_problem);
+  module.def("device_problem", fastrel::device_problem);
 #else
+  fastrel::bind_adjacency(module);
   fastrel::bind_products(module);
   module.def("instruction_sets", fastrel::instruction_sets);
 #endif

@@ -73,7 +73,10 @@ def use_backend(name: str) -> Iterator[None]:
     """Run the block's kernels on the back end `name`, or raise ValueError if it is not usable here."""
     backend = find_backend(name) if name in _PUBLIC + VARIANTS else None
     if backend is None:
-        raise ValueError(f"the back end {name!r} is not available; choose from {', '.join(backends())}")
+        cause = f": {_cuda_problem()}" if name == "cuda" else ""
+        raise ValueError(
+            f"the back end {name!r} is not available{cause}; choose from {', '.join(backends())}"
+        )
     token = _forced.set(backend)
     try:
         yield
@@ -95,8 +98,7 @@ def backend_for(device: str | torch.device = "auto") -> Backend:
     if kind != "cpu" and (cuda := find_backend("cuda")):
         return cuda
     if kind == "cuda":
-        cause = "no usable GPU was found" if _extension("cuda") else "fastrel was built without CUDA"
-        raise ValueError(f"the device 'cuda' is not available: {cause}")
+        raise ValueError(f"the device 'cuda' is not available: {_cuda_problem()}")
     return find_backend("cpp") or Backend("numba")
 
 
@@ -138,7 +140,7 @@ def find_backend(name: str) -> Backend | None:
         return Backend(name)
     if family == "cuda":
         extension = _extension(name.replace("-", "_"))
-        usable = extension and (variant == "host" or _has_gpu(extension))
+        usable = extension and (variant == "host" or not _cuda_problem())
         return Backend(name, extension) if usable else None
     baseline = _extension("cpp_baseline")
     for instruction_set in baseline.instruction_sets() if baseline else ():
@@ -152,9 +154,16 @@ def _extension(stem: str) -> ModuleType | None:
     return import_module(name) if find_spec(name) else None
 
 
-def _has_gpu(extension: ModuleType) -> bool:
-    if extension.device_count() == 0:  # Asked first, so that a machine without a GPU need not load torch.
-        return False
+def _cuda_problem() -> str:
+    """Why the CUDA back end cannot run here, or "" if it can."""
+    extension = _extension("cuda")
+    if extension is None:
+        return "fastrel was built without CUDA; install it again where nvcc 12 or later is on the PATH"
+    # Asked first, so that a machine without a GPU need not load torch.
+    if problem := extension.driver_problem():
+        return problem
     import torch
 
-    return torch.cuda.is_available()
+    if not torch.cuda.is_available():
+        return f"there is a GPU, but this build of torch ({torch.__version__}) cannot use it"
+    return extension.device_problem(torch.cuda.current_device())

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -34,6 +35,30 @@ def test_what_is_not_there_is_named():
         resolve_device("cuda:99")
     with pytest.raises(ValueError, match="forced"), fastrel.use_backend("numba"):
         resolve_device("cuda")
+
+
+@pytest.mark.parametrize(
+    ("driver", "has_torch", "card", "cause"),
+    [
+        (None, True, "", "built without CUDA"),
+        ("the NVIDIA driver is too old", True, "", "driver is too old"),
+        ("", False, "", "build of torch"),
+        ("", True, "this build has no code for GPU 0", "no code for GPU 0"),
+    ],
+)
+def test_why_a_gpu_cannot_be_used_is_named(monkeypatch, driver, has_torch, card, cause):
+    extension = SimpleNamespace(driver_problem=lambda: driver, device_problem=lambda index: card)
+    monkeypatch.setattr(
+        dispatch, "_extension", lambda stem: extension if stem == "cuda" and driver is not None else None
+    )
+    monkeypatch.setattr(dispatch, "find_backend", dispatch.find_backend.__wrapped__)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_torch)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    assert backend_for("auto").device_type == "cpu"
+    with pytest.raises(ValueError, match=cause):
+        resolve_device("cuda")
+    with pytest.raises(ValueError, match=cause), fastrel.use_backend("cuda"):
+        pass
 
 
 @pytest.fixture
