@@ -6,23 +6,21 @@ import pytest
 import torch
 
 import fastrel
-from bench.kernel_cases import attention_step, first_layer_step, gated_inputs, gated_step
+from bench.batch_cases import KINDS, batched_attention_step, conv_step
+from bench.kernel_cases import GatedCase, attention_step, first_layer_step, gated_inputs, gated_step
 from bench.machine import floor_seconds
 from fastrel._backends import limit_threads
 from fastrel._backends.dispatch import find_backend
 from fastrel.ops import gated
 
-PEERS = ["eager", "compile"]
-ON_CPU = ["cpp", "cpp-avx2", "numba", *PEERS]
-ON_GPU = ["cuda", *PEERS]
-SMALL, MIDDLE, MILLION = (19_717, 88_648), (15_000, 200_000), (60_000, 1_000_000)
-needs_gpu = pytest.mark.skipif(
-    "cuda" not in fastrel.backends(), reason="the cuda back end is not usable here"
-)
-
 
 def large(*values):
     return pytest.param(*values, marks=pytest.mark.large)
+
+
+PEERS = ["eager", "compile"]
+ON_GPU = ["cuda", *PEERS]
+SMALL, MIDDLE, MILLION = (19_717, 88_648), (15_000, 200_000), (100_000, 1_000_000)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -69,35 +67,40 @@ def rounds_for(contender, is_small):
     return {"rounds": 7 if contender == "cpp" else 3}
 
 
-@pytest.mark.parametrize("contender", ["cpp", "recomputing", *ON_CPU[1:]])
 @pytest.mark.parametrize(
-    ("n_nodes", "n_edges", "width", "degrees", "n_threads"),
-    [
-        (*SMALL, 64, "uniform", 1),
-        large(*SMALL, 64, "uniform", 2),
-        (*MILLION, 64, "uniform", 1),
-        large(*MILLION, 64, "uniform", 2),
-        large(*MILLION, 64, "heavy-tailed", 1),
-        *(large(*MIDDLE, width, "uniform", 1) for width in (32, 100, 256)),
-        large(115, 1226, 32, "uniform", 1),
-    ],
+    "contender", ["cpp", *map(large, ["recomputing", "cpp-avx2", "numba", "eager"]), "compile"]
 )
-def test_gated_cpu(compare, contender, n_nodes, n_edges, width, degrees, n_threads):
-    case = f"{n_edges:,} {degrees} edges, width {width}, {threads(n_threads)}"
+@pytest.mark.parametrize(
+    ("case", "n_threads"),
+    [
+        (GatedCase(*MILLION, 16, passes="evaluation"), 1),
+        large(GatedCase(*MILLION, 16, passes="evaluation"), 2),
+        *(large(GatedCase(*MILLION, 16, passes="inference"), count) for count in (1, 2)),
+        large(GatedCase(400_000, 4_000_000, 16, "heavy-tailed", "inference"), 1),
+        *(large(GatedCase(*MILLION, 64), count) for count in (1, 2)),
+        large(GatedCase(*SMALL, 64), 1),
+        *(large(GatedCase(*MIDDLE, width), 1) for width in (32, 100, 256)),
+        large(GatedCase(115, 1226, 32), 1),
+    ],
+    ids=lambda x: "-".join(map(str, x[1:])) if isinstance(x, GatedCase) else threads(x).replace(" ", "-"),
+)
+def test_gated_cpu(compare, contender, case, n_threads):
     with limit_threads(n_threads):
-        step = gated_step(contender, "cpu", n_nodes, n_edges, width, degrees)
-        compare(case, contender, step, **rounds_for(contender, n_edges < 100_000))
+        step = gated_step(contender, "cpu", case)
+        compare(
+            f"{case}, {threads(n_threads)}", contender, step, **rounds_for(contender, case.n_edges < 100_000)
+        )
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("contender", ON_CPU)
+@pytest.mark.parametrize("contender", ["cpp", "cpp-avx2", "numba", *PEERS])
 def test_first_layer_cpu(compare, contender):
     with limit_threads(1):
         step = first_layer_step(contender, *MIDDLE, 32)
         compare(f"{MIDDLE[1]:,} affine edge states, width 32, 1 thread", contender, step, rounds=5)
 
 
-@pytest.mark.parametrize("contender", ON_CPU)
+@pytest.mark.parametrize("contender", ["cpp", large("cpp-avx2"), large("numba"), "eager", large("compile")])
 @pytest.mark.parametrize(
     ("n", "width", "n_threads"),
     [
@@ -114,26 +117,51 @@ def test_attention_cpu(compare, contender, n, width, n_threads):
         compare(case, contender, step, **rounds_for(contender, n < 1000))
 
 
-@needs_gpu
+@pytest.mark.parametrize("contender", ["fastrel", "padded", "already padded"])
+@pytest.mark.parametrize(("n_heads", "width"), [(1, 16), (1, 48), large(4, 16)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_batched_attention(measure, contender, kind, n_heads, width):
+    with limit_threads(1):
+        run = batched_attention_step(contender, kind, n_heads, width)
+        case = f"128 {kind}, {n_heads} × {width} columns"
+        measure(case, contender, run, peer=contender != "fastrel", rounds=9, warmup=2)
+
+
+@pytest.mark.parametrize("contender", ["fastrel", "PyG", "eager"])
+@pytest.mark.parametrize(
+    ("kind", "width"), [("molecules", 16), ("molecules", 64), ("communities", 16), large("communities", 64)]
+)
+def test_gated_conv(measure, contender, kind, width):
+    if contender == "PyG":
+        pytest.importorskip("torch_geometric")
+    with limit_threads(1):
+        run = conv_step(contender, kind, width)
+        measure(f"128 {kind}, width {width}", contender, run, peer=contender != "fastrel", rounds=9, warmup=2)
+
+
+@pytest.mark.skipif("cuda" not in fastrel.backends(), reason="the cuda back end is not usable here")
 @pytest.mark.parametrize("contender", ON_GPU)
 @pytest.mark.parametrize(
-    ("n_nodes", "n_edges", "width", "degrees", "precision"),
+    ("case", "precision"),
     [
-        (*SMALL, 64, "uniform", "tf32"),
-        (250_000, 4_000_000, 64, "uniform", "float32"),
-        large(1_000_000, 16_000_000, 64, "uniform", "tf32"),
-        large(1_000_000, 16_000_000, 64, "heavy-tailed", "tf32"),
-        *(large(250_000, 4_000_000, width, "uniform", "tf32") for width in (32, 100, 256)),
+        (GatedCase(*SMALL, 64), "tf32"),
+        (GatedCase(250_000, 4_000_000, 64), "float32"),
+        *(
+            large(GatedCase(1_000_000, 16_000_000, 64, degrees), "tf32")
+            for degrees in ("uniform", "heavy-tailed")
+        ),
+        *(large(GatedCase(250_000, 4_000_000, width), "tf32") for width in (16, 32, 100, 256)),
     ],
     indirect=["precision"],
 )
-def test_gated_gpu(compare, contender, n_nodes, n_edges, width, degrees, precision):
-    case = f"{n_edges:,} {degrees} edges, width {width}, {precision}"
-    step = gated_step(contender, "cuda", n_nodes, n_edges, width, degrees)
-    compare(case, contender, step, "cuda", rounds=5, repeats=1 if n_edges > 100_000 else 50)
+def test_gated_gpu(compare, contender, case, precision):
+    step = gated_step(contender, "cuda", case)
+    compare(
+        f"{case}, {precision}", contender, step, "cuda", rounds=5, repeats=1 if case.n_edges > 100_000 else 50
+    )
 
 
-@needs_gpu
+@pytest.mark.skipif("cuda" not in fastrel.backends(), reason="the cuda back end is not usable here")
 @pytest.mark.parametrize("contender", [*ON_GPU, "softmax"])
 @pytest.mark.parametrize(
     ("n", "width", "precision"),

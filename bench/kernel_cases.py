@@ -18,6 +18,18 @@ class Step(NamedTuple):
     least_flops: int
 
 
+class GatedCase(NamedTuple):
+    n_nodes: int
+    n_edges: int
+    width: int
+    degrees: str = "uniform"
+    # "training": forward and backward. "evaluation": so on running statistics. "inference": its forward.
+    passes: str = "training"
+
+    def __str__(self):
+        return f"{self.n_edges:,} {self.degrees} edges, width {self.width}, {self.passes}"
+
+
 def forward_and_backward(function, inputs, cotangents):
     return lambda: torch.autograd.grad(function(*inputs), inputs, cotangents)
 
@@ -40,20 +52,28 @@ def gated_inputs(device, n_nodes, n_edges, width, degrees):
     return GatedLayer(width).to(device), adjacency, states, [torch.randn_like(x) for x in states]
 
 
-def gated_step(contender, device, n_nodes, n_edges, width, degrees="uniform"):
-    layer, adjacency, states, cotangents = gated_inputs(device, n_nodes, n_edges, width, degrees)
-    edge_index = adjacency.edge_index
+def gated_step(contender, device, case):
+    layer, adjacency, states, cotangents = gated_inputs(device, *case[:4])
+    edge_index, training = adjacency.edge_index, case.passes == "training"
+    layer.train(training)
 
     def ours(nodes, edges, *_):
         return layer(nodes, edges, adjacency)
 
     def plain(nodes, edges, *weights):
-        return oracles.gated_layer(nodes, edges, edge_index, *weights)
+        return oracles.gated_layer(
+            nodes, edges, edge_index, *weights, None if training else layer.running, training
+        )
 
-    run = forward_and_backward(choose(contender, ours, plain), [*states, *layer.parameters()], cotangents)
-    # The batch norms make each direction read its inputs twice: 2 + 4 reads, and 2 writes. Each of the five
-    # matrices takes one product forward and two backward.
-    return Step(run, 2 * n_bytes(states), 8 * n_bytes(states), 6 * width**2 * (n_edges + 4 * n_nodes))
+    function, inputs = choose(contender, ours, plain), [*states, *layer.parameters()]
+    # Each of the five matrices takes one product forward and two backward.
+    size, flops = n_bytes(states), 2 * case.width**2 * (case.n_edges + 4 * case.n_nodes)
+    if case.passes == "inference":
+        return Step(torch.no_grad()(lambda: function(*inputs)), size, 2 * size, flops)
+    # The states are read each way, and their gradients once; batch statistics double that. Two are written.
+    return Step(
+        forward_and_backward(function, inputs, cotangents), 2 * size, (8 if training else 5) * size, 3 * flops
+    )
 
 
 def first_layer_step(contender, n_nodes, n_edges, width):

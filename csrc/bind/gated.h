@@ -15,7 +15,7 @@ inline void read_gated(const Fields& fields, GatedArguments& arguments) {
   FASTREL_FIELD(mode);
   FASTREL_FIELD(tf32);
   FASTREL_FIELD(offsets);
-  FASTREL_FIELD(ends);
+  FASTREL_FIELD(walks);
   FASTREL_FIELD(nodes);
   FASTREL_FIELD(edges);
   FASTREL_FIELD(edge_values);

@@ -1,5 +1,6 @@
 // The gated layer's traversals: a part of the rows to a thread, and channels along the vector lanes.
 #include "cpu/apart.h"
+#include "cpu/gated_messages.h"
 #include "cpu/multiply.h"
 
 #include "math/gated_schedule.h"
@@ -32,40 +33,43 @@ struct AddToEdges {
   }
 };
 
+template <class Pass>
+constexpr bool kSumsBySource = std::is_same_v<decltype(std::declval<Pass>().walk()), Walk<kBySource>>;
+
 // One part's edges, a tile at a time, so that C is applied to rows that are still in the first cache.
 template <class Pass>
 class EdgeWalker {
  public:
-  EdgeWalker(const Pass& pass, const Tile& weight, int64_t part)
+  // With `messages`, a pass by source takes its edges by target, and leaves each edge's terms there.
+  EdgeWalker(const Pass& pass, const Tile& weight, int64_t part, RowView<float> messages = {nullptr, 0})
       : pass_(pass),
         weight_(weight),
+        messages_(messages),
         part_(part),
         span_(pass.a.edge_parts()[part]),
         width_(pass.a.width),
         sums_(size_t(divide_up(width_, kLanes))),
         products_(kMultiplies ? kTileEdges : 0, width_),
-        states_(kAfter ? kTileEdges : 0, width_),
+        states_(kMultiplies ? kTileEdges : 0, width_),
         outer_sum_(kAfter ? width_ : 0, width_) {}
 
   void run() {
     const GatedArguments& a = pass_.a;
     list_edges(edges_ + kTileEdges, span_.begin);
     for (int64_t step = span_.begin; step < span_.end; step += kTileEdges) {
-      const int count = span_.count_from(step, kTileEdges);
+      [[maybe_unused]] const int count = span_.count_from(step, kTileEdges);
       memcpy(edges_, edges_ + kTileEdges, sizeof edges_ / 2);
       list_edges(edges_ + kTileEdges, step + kTileEdges);
       if constexpr (kBefore) {
-        multiply(as_rows(a.edges + step * width_, width_), weight_, count, width_, width_, StoreTo(products_),
+        gather_states(count);
+        multiply(as_rows(states_), weight_, count, width_, width_, StoreTo(products_),
                  fetch_next_tile(n_pauses_in(count, width_, width_)));
       }
-      if constexpr (kScattered && !kMultiplies) fetch_first_lines(edges_ + kTileEdges);
-      const bool is_first = step == span_.begin;
+      if (kScattered && !kMultiplies && !messages_.data) fetch_first_lines(edges_ + kTileEdges);
       int64_t column = 0;
-      for (; column + 4 * kLanes <= width_; column += 4 * kLanes)
-        sweep<WholeColumns, 4>(column, count, is_first);
-      for (; column + 2 * kLanes <= width_; column += 2 * kLanes)
-        sweep<WholeColumns, 2>(column, count, is_first);
-      for (; column < width_; column += kLanes) sweep<VecColumns, 1>(column, count, is_first);
+      for (; column + 4 * kLanes <= width_; column += 4 * kLanes) sweep<WholeColumns, 4>(column, step);
+      for (; column + 2 * kLanes <= width_; column += 2 * kLanes) sweep<WholeColumns, 2>(column, step);
+      for (; column < width_; column += kLanes) sweep<VecColumns, 1>(column, step);
       if constexpr (kAfter) multiply_gradients(count);
     }
     for (int64_t column = 0; column < width_; column += kLanes) {
@@ -77,13 +81,21 @@ class EdgeWalker {
  private:
   static constexpr bool kBefore = Pass::kProduct == Product::kBefore,
                         kAfter = Pass::kProduct == Product::kAfter, kMultiplies = kBefore || kAfter;
-  static constexpr bool kScattered = std::is_same_v<decltype(std::declval<Pass>().walk()), Walk<kBySource>>;
+  static constexpr bool kScattered = kSumsBySource<Pass>;
   static constexpr int kBurst = kScattered ? kTileEdges : 8;
   static_assert(kTileEdges % kBurst == 0);
 
   void list_edges(Edge* edges, int64_t step) const {
     const Pass pass = pass_;
     const Span span = span_;
+    if (kScattered && messages_.data) {
+      const Walk<kByTarget> walk = message_walk(pass.a);
+      for (int t = 0; t < kTileEdges; ++t) {
+        const int64_t at = lesser(step + t, span.end - 1);
+        edges[t] = {walk.indices(1)[at], walk.indices(0)[at], walk.indices(2)[at], Edge::kHold};
+      }
+      return;
+    }
     for (int t = 0; t < kTileEdges; t += kLineFloats)
       prefetch_indices(pass.walk(), step + 2 * kTileEdges + t);
     for (int t = 0; t < kTileEdges; ++t) edges[t] = pass.walk().edge(lesser(step + t, span.end - 1), span);
@@ -91,7 +103,16 @@ class EdgeWalker {
 
   template <Direction kDirection>
   static void prefetch_indices(Walk<kDirection> walk, int64_t step) {
-    for (int which = 0; which < 2 + kDirection; ++which) __builtin_prefetch(walk.indices(which) + step);
+    for (int which = 0; which < 3; ++which) __builtin_prefetch(walk.indices(which) + step);
+  }
+
+  void gather_states(int count) {
+    const TileView states(states_);
+    const RowView<const float> rows = pass_.a.rows(pass_.a.edges);
+    for (int64_t column = 0; column < width_; column += kLanes) {
+      const VecColumns at(column, width_);
+      for (int t = 0; t < count; ++t) store(states.at(t, column), at.load(rows, edges_[t].id));
+    }
   }
 
   FASTREL_INLINE void prefetch(int64_t column, const Edge& edge) const {
@@ -125,9 +146,12 @@ class EdgeWalker {
 
   // A few registers of channels along the tile's edges.
   template <class Columns, int kVecs>
-  __attribute__((noinline)) void sweep(int64_t column, int count, bool is_first_tile) {
+  __attribute__((noinline)) void sweep(int64_t column, int64_t step) {
     const Pass pass = pass_;  // A local copy is known not to change with each store.
     const TileView products(products_), states(states_);
+    const RowView<float> messages = messages_;
+    const int64_t n_before = step - span_.begin, padded_width = round_up(width_, kLanes);
+    const int count = span_.count_from(step, kTileEdges);
     const auto at = [&](int v) { return Columns(column + v * kLanes, pass.a.width); };
     EdgeConstants<Vec> constants[kVecs];
     EdgeSums<Pass, Vec> sums[kVecs];
@@ -139,13 +163,18 @@ class EdgeWalker {
       FASTREL_UNROLL
       for (int v = 0; v < kVecs; ++v) {
         const int64_t first = column + v * kLanes;
-        const bool is_fetched = kMultiplies || (kScattered && first == 0);
-        if (!is_fetched && v * kLanes % kLineFloats == 0) pass.load(PrefetchColumns{first}, next);
+        // The products ask for these rows too, but a processor may drop requests that come so fast.
+        if (v * kLanes % kLineFloats == 0) pass.load(PrefetchColumns{first}, next);
         auto in = pass.load(at(v), edge);
         if constexpr (kBefore) in.product = load(products.at(t, first));
         const EdgeTerms<Vec> terms = pass.apply(at(v), constants[v], edge, in);
-        sums[v].add_to_row(terms);
-        sums[v].add_to_columns(terms, is_first_tile && t == 0);
+        if (kScattered && messages.data) {
+          store(messages.at(n_before + t, first), terms.first);
+          store(messages.at(n_before + t, padded_width + first), terms.second);
+        } else {
+          sums[v].add_to_row(terms);
+        }
+        sums[v].add_to_columns(terms, n_before + t == 0);
         if constexpr (kAfter) {
           store(products.at(t, first), terms.second);
           store(states.at(t, first), in.edge);
@@ -169,6 +198,7 @@ class EdgeWalker {
 
   const Pass& pass_;
   const Tile& weight_;
+  const RowView<float> messages_;
   const int64_t part_;
   const Span span_;
   const int64_t width_;
@@ -207,8 +237,26 @@ struct Traversals {
     Tile weight(Pass::kProduct == Product::kNone ? 0 : a.width, a.width);
     if (Pass::kProduct == Product::kBefore) weight.transpose_from(a.edge_weight, a.width, a.width);
     if (Pass::kProduct == Product::kAfter) weight.copy_from(a.edge_weight, a.width, a.width);
+    if constexpr (kSumsBySource<Pass>) {
+      if (a.width <= SourceMessages::kWidest) return edges_by_target(pass, weight);
+    }
     parallel_for_apart(a.launch, a.edge_parts().count(),
                        [&](int64_t part) { EdgeWalker<Pass>(pass, weight, part).run(); });
+  }
+
+  template <class Pass>
+  static void edges_by_target(const Pass& pass, const Tile& weight) {
+    const Launch& launch = pass.a.launch;
+    const Parts parts = pass.a.edge_parts();
+    const SourceMessages messages(pass.a);
+    messages.clear_sums();
+    for (int64_t first = 0; first < parts.count(); first += messages.n_parts()) {
+      const int64_t count = lesser(messages.n_parts(), parts.count() - first);
+      parallel_for(launch, count, [&](int64_t slot) {
+        EdgeWalker<Pass>(pass, weight, first + slot, messages.of_part(slot)).run();
+      });
+      messages.add_to_sums({parts[first].begin, parts[first + count - 1].end});
+    }
   }
 
   template <class Pass>
@@ -243,7 +291,7 @@ void gated_forward(const GatedArguments& a) {
 void gated_backward(const GatedArguments& a) {
   if (Mode(a.mode) != Mode::kAffine) prefer_huge_pages(a.grad_edges, a.n_edges * a.width);
   prefer_huge_pages(a.grad_projected, a.n_projections() * a.n_nodes * a.width);
-  prefer_huge_pages(a.row_sums, a.n_nodes * a.width);
+  prefer_huge_pages(a.row_sums, 2 * a.n_nodes * a.width);
   prefer_huge_pages(a.grad_messages, a.n_nodes * a.width);
   run_gated_backward<Traversals>(a);
 }

@@ -29,7 +29,7 @@ struct GatedArguments {
   bool training, tf32;
 
   const int32_t* offsets;    // [2, N + 1]  each node's edges, by target and by source
-  const int32_t* ends;       // [5, E]      by target: target, source; by source: source, target, edge
+  const int32_t* walks;      // [6, E]      by target: target, source, edge; by source: source, target, edge
   const float* nodes;        // [N, D]
   const float* edges;        // [E, D]
   const float* edge_values;  // [E], or null
@@ -53,7 +53,7 @@ struct GatedArguments {
   const float* grad_new_nodes;
   const float* grad_new_edges;
   float* grad_messages;   // [N, D]         scratch: the gradient of Σ σ V u
-  float* row_sums;        // [N, D]         scratch
+  float* row_sums;        // [N, 2, D]      scratch
   float* outer_sums;      // [parts, D, D]  scratch, if fused: each part's share of C's gradient
   float* grad_projected;  // may be `projected`, unless the mode is affine
   float* grad_edges;

@@ -70,8 +70,8 @@ struct EdgePass {
   }
 
   template <class F>
-  FASTREL_INLINE static F gate_of(const EdgeConstants<F>& constants, const EdgeInputs<F>& in) {
-    return sigmoid(kAffine ? constants.state.at(in.edge_value) : in.edge);
+  FASTREL_INLINE static F state_of(const EdgeConstants<F>& constants, const EdgeInputs<F>& in) {
+    return kAffine ? constants.state.at(in.edge_value) : in.edge;
   }
 
   template <class F>
@@ -107,9 +107,31 @@ struct GatherMessages : EdgePass<kMode> {
   template <class Columns, class F>
   FASTREL_INLINE EdgeTerms<F> apply(Columns at, const EdgeConstants<F>& constants, const Edge& e,
                                     const EdgeInputs<F>& in) const {
-    const F gate = Base::gate_of(constants, in), sum = Base::sum_of(constants, in);
+    const F gate = sigmoid(Base::state_of(constants, in)), sum = Base::sum_of(constants, in);
     if constexpr (kUpdates) at.store(a.rows(Base::kAffine ? a.new_edges : a.products), e.id, sum);
     return {gate * in.value, gate, sum, sum, F{}};
+  }
+};
+
+// Forward on running statistics, which are known beforehand: the same sums, and the new edges at once.
+template <Mode kMode>
+struct GatherAndActivate : GatherMessages<kMode> {
+  using Base = EdgePass<kMode>;
+  using Base::a, Base::kAffine;
+  static constexpr Summed kSummed = Summed::kNothing;
+
+  template <class Columns>
+  FASTREL_INLINE auto constants(Columns at) const {
+    return Base::with_lines(at, load_norm(a, at, kEdgeNorm));
+  }
+
+  template <class Columns, class F>
+  FASTREL_INLINE EdgeTerms<F> apply(Columns at, const EdgeConstants<F>& constants, const Edge& e,
+                                    const EdgeInputs<F>& in) const {
+    const F state = Base::state_of(constants, in), gate = sigmoid(state), sum = Base::sum_of(constants, in);
+    if (!kAffine && a.products != a.new_edges) at.store(a.rows(a.products), e.id, sum);
+    at.store(a.rows(a.new_edges), e.id, state + constants.norm.activate(sum));
+    return {gate * in.value, gate, F{}, F{}, F{}};
   }
 };
 
@@ -206,7 +228,7 @@ struct ScatterGradients : EdgePass<kMode> {
   FASTREL_INLINE EdgeTerms<F> apply(Columns at, const EdgeConstants<F>& constants, const Edge& e,
                                     const EdgeInputs<F>& in) const {
     const Norm<F>& norm = constants.norm;
-    const F gate = Base::gate_of(constants, in), grad_value = gate * in.grad_message;
+    const F gate = sigmoid(Base::state_of(constants, in)), grad_value = gate * in.grad_message;
     const F grad_edge = in.grad_new_edge + grad_value * (1.f - gate) * (in.value - in.mean);
     const F standard = norm.standardize(kAffine ? Base::sum_of(constants, in) : in.sum);
     const F grad_sum = kUpdates ? norm.gradient(standard, norm.pass_back(standard, in.grad_new_edge)) : F{};

@@ -99,9 +99,10 @@ struct NormReduction {
 };
 
 struct BatchStatistics : NormReduction {
+  FASTREL_INLINE Parts parts() const { return a.training ? NormReduction::parts() : Parts{0, 0}; }
   FASTREL_INLINE void finish(const Total& total, int64_t column) const {
     const float* running = a.rows(a.running).at(2 * index, column);
-    const double count = a.training ? double(parts().n_rows) : 0;
+    const double count = double(parts().n_rows);
     const double mean = count > 0 ? total.sum / count : running[0];
     const double variance = count > 0 ? greater(total.products / count - mean * mean, 0.) : running[a.width];
     float* statistics = a.rows(a.statistics).at(3 * index, column);

@@ -14,7 +14,10 @@ void run_with_product(const GatedArguments& a) {
 
 template <class Traversals>
 void run_gated_forward(const GatedArguments& a) {
-  if (a.update_edges()) {
+  if (a.update_edges() && !a.training) {
+    Traversals::reduce(BatchStatistics{{a, kEdgeNorm}});
+    run_with_product<Traversals, GatherAndActivate>(a);
+  } else if (a.update_edges()) {
     run_with_product<Traversals, GatherMessages>(a);
     Traversals::reduce(BatchStatistics{{a, kEdgeNorm}});
     Mode(a.mode) == Mode::kAffine ? Traversals::rows(ActivateAffine{{a}})

@@ -22,9 +22,9 @@ struct Walk {
   const GatedArguments& a;
   RowView<float> first_sums, second_sums;
 
-  // At each step: the row, the other end, and, by source, the edge.
+  // At each step: the row, the other end, and the edge.
   FASTREL_INLINE const int32_t* indices(int which) const {
-    return a.ends + (2 * kDirection + which) * a.n_edges;
+    return a.walks + (3 * kDirection + which) * a.n_edges;
   }
 
   FASTREL_INLINE Edge edge(int64_t step, Span part) const {
@@ -32,8 +32,7 @@ struct Walk {
     const int32_t row = rows[step];
     const bool closes = (step + 1 == part.end) | (rows[lesser(step + 1, part.end - 1)] != row);
     const bool began_earlier = part.begin > 0 && rows[part.begin - 1] == row;
-    return {row, indices(1)[step], kDirection == kByTarget ? int32_t(step) : indices(2)[step],
-            Edge::Flush(int(closes) << int(began_earlier))};
+    return {row, indices(1)[step], indices(2)[step], Edge::Flush(int(closes) << int(began_earlier))};
   }
 
   FASTREL_INLINE Span steps(int32_t row) const {
@@ -53,15 +52,15 @@ struct Walk {
   }
 };
 
-// Backward, sums wait in arrays whose own contents are spent, or are yet to come.
+// A row's two sums lie side by side.
 FASTREL_INLINE Walk<kByTarget> message_walk(const GatedArguments& a) {
   return {a, a.pair(a.means, 0), a.pair(a.means, 1)};
 }
 FASTREL_INLINE Walk<kByTarget> target_walk(const GatedArguments& a) {
-  return {a, a.rows(a.row_sums), a.rows(a.grad_messages)};
+  return {a, a.pair(a.row_sums, 0), a.pair(a.row_sums, 1)};
 }
 FASTREL_INLINE Walk<kBySource> source_walk(const GatedArguments& a) {
-  return {a, a.rows(a.row_sums), a.projection(a.grad_projected, kB)};
+  return {a, a.pair(a.row_sums, 0), a.pair(a.row_sums, 1)};
 }
 
 // What a fused traversal multiplies: C e for `apply`, or afterwards, z's gradient by C and by e.

@@ -73,7 +73,7 @@ class GatedLayer(nn.Module):
         new_nodes, new_edges, statistics = GatedFunction.apply(
             *inputs,
             adjacency._offsets,
-            adjacency._ends,
+            adjacency._walks,
             dense_running,
             self.training,
             torch.is_grad_enabled() and can_keep_sums(edges),
@@ -119,4 +119,4 @@ def _check(dim: int, adjacency: Adjacency, *tensors: Any) -> None:
         if tensor.shape != shapes[name]:
             raise ValueError(f"{name} must have the shape {shapes[name]}, not {tuple(tensor.shape)}")
     check_floats(2, node_weight=present["node_weight"])
-    check_one_device(adjacency=adjacency._ends, **present)
+    check_one_device(adjacency=adjacency._walks, **present)

@@ -28,7 +28,16 @@ class Inputs(NamedTuple):
     norm_bias: Tensor
     edge_values: Tensor | None
     offsets: Tensor
-    ends: Tensor
+    walks: Tensor
+
+
+class _Saved(NamedTuple):
+    """What the forward pass leaves for the backward one, which computes again what is None."""
+
+    statistics: Tensor
+    means: Tensor
+    projected: Tensor | None
+    sums: Tensor | None
 
 
 class GatedFunction(torch.autograd.Function):
@@ -37,7 +46,7 @@ class GatedFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
         *inputs, running, ctx.training, keep_sums = arguments
-        new_nodes, new_edges, statistics, *saved = _forward(*inputs, running, ctx.training, keep_sums)
+        new_nodes, new_edges, statistics, *saved = _forward(inputs, running, ctx.training, keep_sums)
         ctx.save_for_backward(*inputs, statistics, *saved)
         ctx.mark_non_differentiable(statistics)
         ctx.set_materialize_grads(False)  # or each pass would fill zeros for `statistics`
@@ -46,19 +55,21 @@ class GatedFunction(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
-        *saved, projected, sums = ctx.saved_tensors
+        *inputs, statistics, means, projected, sums = ctx.saved_tensors
         # Gradients overwrite these two, so a second pass, or a compiled one, computes them again.
         if torch.compiler.is_compiling() or ctx.is_spent:
             projected = sums = None
         else:
             ctx.is_spent = True
             sums = sums.data if sums.numel() else None  # `data`: the caller may change a gradient in place
-        layer = Inputs(*saved[:9])
-        cotangents = tuple(
+        layer, saved = Inputs(*inputs), [statistics, means, projected, sums]
+        incoming = [
             layer.nodes.new_zeros(shape) if x is None else x.contiguous()
             for x, shape in zip(cotangents[:2], _state_shapes(layer), strict=True)
+        ]
+        gradients = first_derivative(
+            lambda *_: _backward(inputs, saved, incoming, ctx.training), *inputs, *incoming
         )
-        gradients = first_derivative(_backward, *saved, projected, sums, *cotangents, ctx.training)
         if layer.edge_weight is None:
             gradients = *gradients[:3], None, *gradients[4:]
         return *gradients, None, None, None, None, None, None
@@ -74,12 +85,11 @@ def can_keep_sums(edges: Tensor) -> bool:
 
 def _state_shapes(layer: Inputs) -> tuple[tuple[int, int], tuple[int, int]]:
     n_nodes, width = layer.nodes.shape
-    return (n_nodes, width), (0 if layer.edge_weight is None else layer.ends.shape[1], width)
+    return (n_nodes, width), (0 if layer.edge_weight is None else layer.walks.shape[1], width)
 
 
-def _empty_outputs(*arguments: Any) -> tuple[Tensor, ...]:
-    layer, keep_sums = Inputs(*arguments[:9]), arguments[-1]
-    (n_nodes, width), n_edges = layer.nodes.shape, layer.ends.shape[1]
+def _empty_outputs(layer: Inputs, keep_sums: bool) -> tuple[Tensor, ...]:
+    (n_nodes, width), n_edges = layer.nodes.shape, layer.walks.shape[1]
     empty = layer.nodes.new_empty
     return (
         *map(empty, _state_shapes(layer)),
@@ -94,26 +104,19 @@ def _empty_like(*tensors: Any) -> tuple[Tensor, ...]:
     return tuple(tensors[0].new_empty(0) if x is None else torch.empty_like(x) for x in tensors)
 
 
-@opaque("gated_forward", _empty_outputs)
+# A compiled graph's operators take lists of tensors, and no records.
+@opaque(
+    "gated_forward", lambda inputs, running, training, keep_sums: _empty_outputs(Inputs(*inputs), keep_sums)
+)
 def _forward(
-    nodes: Tensor,
-    edges: Tensor,
-    node_weight: Tensor,
-    edge_weight: Tensor | None,
-    norm_weight: Tensor,
-    norm_bias: Tensor,
-    edge_values: Tensor | None,
-    offsets: Tensor,
-    ends: Tensor,
-    running: Tensor,
-    training: bool,
-    keep_sums: bool,
+    inputs: list[Tensor | None], running: Tensor, training: bool, keep_sums: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
-    layer = Inputs(nodes, edges, node_weight, edge_weight, norm_weight, norm_bias, edge_values, offsets, ends)
+    layer = Inputs._make(inputs)
+    nodes, edges, node_weight, edge_weight = layer[:4]
     backend = backend_for(nodes.device)
     shared = _shared_arguments(backend, layer, training)
     keep_sums = keep_sums and shared["mode"] in (_FUSED, _UNFUSED)
-    new_nodes, new_edges, statistics, means, projected, sums = _empty_outputs(*layer, keep_sums)
+    new_nodes, new_edges, statistics, means, projected, sums = _empty_outputs(layer, keep_sums)
     multiply_rows(backend, nodes, node_weight.T, projected)
     products = torch.empty_like(edges) if shared["mode"] == _AFFINE else sums if keep_sums else new_edges
     if edge_weight is not None and shared["mode"] != _FUSED:
@@ -132,26 +135,14 @@ def _forward(
     return new_nodes, new_edges, statistics, means, projected, sums
 
 
-@opaque("gated_backward", lambda *arguments: _empty_like(*arguments[:6]))
+@opaque("gated_backward", lambda inputs, *_: _empty_like(*inputs[:6]))
 def _backward(
-    nodes: Tensor,
-    edges: Tensor,
-    node_weight: Tensor,
-    edge_weight: Tensor | None,
-    norm_weight: Tensor,
-    norm_bias: Tensor,
-    edge_values: Tensor | None,
-    offsets: Tensor,
-    ends: Tensor,
-    statistics: Tensor,
-    means: Tensor,
-    projected: Tensor | None,
-    sums: Tensor | None,
-    grad_new_nodes: Tensor,
-    grad_new_edges: Tensor,
-    training: bool,
+    inputs: list[Tensor | None], saved: list[Tensor | None], incoming: list[Tensor], training: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
-    layer = Inputs(nodes, edges, node_weight, edge_weight, norm_weight, norm_bias, edge_values, offsets, ends)
+    layer = Inputs._make(inputs)
+    nodes, edges, node_weight, edge_weight, norm_weight, norm_bias = layer[:6]
+    statistics, means, projected, sums = _Saved._make(saved)
+    grad_new_nodes, grad_new_edges = incoming
     backend = backend_for(nodes.device)
     shared = _shared_arguments(backend, layer, training)
     mode, width = shared["mode"], shared["width"]
@@ -182,7 +173,7 @@ def _backward(
         grad_new_nodes=grad_new_nodes,
         grad_new_edges=grad_new_edges,
         grad_messages=grad_nodes,
-        row_sums=torch.empty_like(nodes),
+        row_sums=torch.empty_like(means),
         outer_sums=outer_sums,
         grad_projected=grad_projected,
         grad_edges=grad_edges,
@@ -199,7 +190,7 @@ def _backward(
 
 
 def _shared_arguments(backend: Backend, layer: Inputs, training: bool) -> dict[str, Any]:
-    (n_nodes, width), n_edges = layer.nodes.shape, layer.ends.shape[1]
+    (n_nodes, width), n_edges = layer.nodes.shape, layer.walks.shape[1]
     node_bits, edge_bits = _part_bits(backend, n_nodes), _part_bits(backend, n_edges)
     n_parts = max(_n_parts(n_nodes, node_bits), _n_parts(n_edges, edge_bits))
     return {
@@ -212,7 +203,7 @@ def _shared_arguments(backend: Backend, layer: Inputs, training: bool) -> dict[s
         "training": training,
         "tf32": allows_tf32(),
         "offsets": layer.offsets,
-        "ends": layer.ends,
+        "walks": layer.walks,
         "nodes": layer.nodes,
         "edges": layer.edges,
         "edge_values": layer.edge_values,
@@ -227,7 +218,7 @@ def _mode(backend: Backend, layer: Inputs) -> int:
     n_states, width = layer.edges.shape
     if layer.edge_weight is None:
         return _NODES_ONLY
-    if layer.edge_values is not None or n_states != layer.ends.shape[1]:
+    if layer.edge_values is not None or n_states != layer.walks.shape[1]:
         return _AFFINE
     if width > _FUSED_WIDTHS[backend.family]:
         return _UNFUSED

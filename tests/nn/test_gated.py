@@ -16,7 +16,7 @@ def random_edges(n_nodes, n_edges):
     return torch.randint(n_nodes, (2, n_edges), generator=torch.Generator().manual_seed(n_edges))
 
 
-def make_case(edge_index, n_nodes, width, device="cpu", **options):
+def make_case(edge_index, n_nodes, width, device="cpu", reorder=True, **options):
     torch.manual_seed(width)
     layer = GatedLayer(width, **options)
     with torch.no_grad():
@@ -24,7 +24,7 @@ def make_case(edge_index, n_nodes, width, device="cpu", **options):
         layer.norm_bias.normal_(std=0.5)
         layer.running.uniform_(0.5, 1.5)
     states = [torch.randn(n, width).to(device).requires_grad_() for n in (n_nodes, edge_index.shape[1])]
-    return layer.to(device), *states, Adjacency(edge_index.to(device), n_nodes)
+    return layer.to(device), *states, Adjacency(edge_index.to(device), n_nodes, reorder=reorder)
 
 
 def run(layer, nodes, edges, adjacency):
@@ -61,6 +61,20 @@ def test_any_width(backend, width, update_edges):
     # Eleven nodes have no edge at all.
     case = make_case(random_edges(130, 613), 141, width, backend.device_type, update_edges=update_edges)
     assert_matches_oracle(*case)
+
+
+@pytest.mark.parametrize(("width", "training"), [(7, True), (16, False), (70, True), (261, False)])
+def test_edge_states_in_the_given_order(backend, width, training):
+    layer, *inputs = make_case(random_edges(130, 613), 141, width, backend.device_type, reorder=False)
+    assert_matches_oracle(layer.train(training), *inputs)
+
+
+@pytest.mark.parametrize("width", [7, 70])
+def test_inference_gives_what_evaluation_with_gradients_does(backend, width):
+    layer, *inputs = make_case(random_edges(50, 201), 50, width, backend.device_type)
+    expected = layer.eval()(*inputs)
+    with torch.no_grad():
+        assert_identical(layer(*inputs), expected)
 
 
 @pytest.mark.parametrize("width", [7, 70])

@@ -3,6 +3,8 @@ import torch
 
 from fastrel import Graph
 from fastrel.ops import Adjacency
+from fastrel.ops.adjacency import _sort, _sort_with_torch
+from tests.compare import assert_identical
 
 
 @pytest.mark.parametrize("dtype", [torch.int16, torch.int32, torch.int64])
@@ -12,6 +14,19 @@ def test_edge_states_follow_the_order(dtype):
     assert torch.equal(adjacency.edge_index, edge_index[:, adjacency.order].long())
     assert sorted(adjacency.order.tolist()) == list(range(900))
     assert torch.equal(Adjacency(edge_index.flip(1), 305).edge_index, adjacency.edge_index)
+
+
+def test_edge_states_can_keep_the_given_order():
+    edge_index = torch.randint(30, (2, 90), generator=torch.Generator().manual_seed(0))
+    adjacency = Adjacency(edge_index, 30, reorder=False)
+    assert_identical([adjacency.edge_index, adjacency.order], [edge_index, torch.arange(90)])
+
+
+@pytest.mark.parametrize("reorder", [True, False])
+@pytest.mark.parametrize("n_edges", [0, 900])
+def test_counting_sorts_agree_with_torch(reorder, n_edges):
+    edge_index = torch.randint(1, 25, (2, n_edges), generator=torch.Generator().manual_seed(0))
+    assert_identical(_sort(edge_index, 30, reorder), _sort_with_torch(edge_index, 30, reorder))
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -26,20 +26,44 @@ _MEAN, _VARIANCE, _INVERSE_STD = range(3)
 kernel = jit(error_model="numpy", fastmath={"contract"})
 
 
+class _Walk(NamedTuple):
+    """The edges in the order of one of their walks: each node's steps, and each step's other end and edge."""
+
+    offsets: Array
+    others: Array
+    edges: Array
+
+
+class _States(NamedTuple):
+    edges: Array
+    projected: Array
+    means: Array
+
+
+class _Gradients(NamedTuple):
+    messages: Array
+    new_edges: Array
+    edges: Array
+    projected: Array
+
+
+class _Norm(NamedTuple):
+    statistics: Array
+    weight: Array
+    bias: Array
+
+
 def gated_forward(**arguments: Any) -> None:
     x = _unpack(arguments)
-    _in_blocks(_gather, x.n_nodes, x.offsets[0], x.ends[1], x.edges, x.projected, x.means, x.new_nodes)
+    _in_blocks(_gather, x.n_nodes, x.by_target, x.states, x.new_nodes)
     if x.mode != _NODES_ONLY:
-        _in_blocks(_add_ends, x.n_edges, x.ends, x.projected, x.products)
+        _in_blocks(_add_ends, x.n_edges, x.walks, x.projected, x.products)
     for norm, (states, sums, out) in enumerate(
         [(x.nodes, x.new_nodes, x.new_nodes), (x.edges, x.products, x.new_edges)][: len(x.statistics)]
     ):
-        statistics = x.statistics[norm]
         totals = _in_blocks(_moments, len(sums), sums) if x.training and len(sums) else None
-        _set_statistics(sums, totals, x.running[norm], statistics)
-        _in_blocks(
-            _activate, len(sums), states, sums, statistics, x.norm_weight[norm], x.norm_bias[norm], out
-        )
+        _set_statistics(sums, totals, x.running[norm], x.statistics[norm])
+        _in_blocks(_activate, len(sums), states, sums, x.norms[norm], out)
 
 
 def gated_backward(**arguments: Any) -> None:
@@ -49,21 +73,22 @@ def gated_backward(**arguments: Any) -> None:
     grad_projected = x.grad_projected.reshape(x.projected.shape)
     grad_sums = np.add(x.projected[:, _W], x.means[:, 0], out=x.grad_messages)
     if x.mode != _NODES_ONLY and not x.kept_sums:
-        _in_blocks(_add_ends, x.n_edges, x.ends, x.projected, x.products)
+        _in_blocks(_add_ends, x.n_edges, x.walks, x.projected, x.products)
     for norm, (sums, grad) in enumerate(
         [(grad_sums, x.grad_new_nodes), (x.products, x.grad_new_edges)][: len(x.statistics)]
     ):
-        operands = sums, grad, x.statistics[norm], x.norm_weight[norm], x.norm_bias[norm]
+        operands = sums, grad, x.norms[norm]
         totals = np.zeros((2, x.width)) + _in_blocks(_rectified_moments, len(sums), *operands)
         x.grad_norm_bias[norm], x.grad_norm_weight[norm] = totals
         slopes = (totals * (x.training / max(len(sums), 1))).astype(float32)
         _in_blocks(_unnormalize, len(sums), *operands, slopes)
     grad_projected[:, _W] = grad_sums
     grad_sums *= x.means[:, 1]
-    operands = x.edges, x.projected, x.means, grad_sums, x.grad_new_edges
-    _in_blocks(_gate_gradients, x.n_nodes, x.offsets[1], x.ends, *operands, x.grad_edges, grad_projected)
+    gradients = _Gradients(grad_sums, x.grad_new_edges, x.grad_edges, grad_projected)
+    _in_blocks(_gate_gradients, x.n_nodes, x.by_source, x.states, gradients)
     if x.mode != _NODES_ONLY:
-        _in_blocks(_sum_at_both_ends, x.n_nodes, x.offsets, x.ends[4], x.products, grad_projected)
+        _in_blocks(_sum_over_edges, x.n_nodes, x.by_target, x.products, grad_projected, _A)
+        _in_blocks(_sum_over_edges, x.n_nodes, x.by_source, x.products, grad_projected, _B)
     if x.mode == _AFFINE:
         products_outer(x.factors, x.grad_edges, arguments["grad_edges"])
         products_outer(x.factors, x.products, arguments["products"])
@@ -79,10 +104,13 @@ def _unpack(arguments: dict[str, Any]) -> SimpleNamespace:
         x.edges, x.products = (np.empty((x.n_edges, x.width), float32) for _ in range(2))
         products_rows(x.factors, arguments["edges"], None, x.edges)
         products_rows(x.factors, arguments["products"], None, x.products)
+    x.by_target, x.by_source = _Walk(x.offsets[0], *x.walks[1:3]), _Walk(x.offsets[1], *x.walks[4:6])
+    x.states = _States(x.edges, x.projected, x.means)
+    x.norms = list(map(_Norm, x.statistics, x.norm_weight, x.norm_bias))
     return x
 
 
-def _in_blocks(function: Callable[..., Array | None], count: int, *operands: Array) -> Any:
+def _in_blocks(function: Callable[..., Array | None], count: int, *operands: Any) -> Any:
     """Run `function` on each block of rows, and add what it returns in the blocks' order."""
     results = map_threads(lambda rows: function(rows.start, rows.stop, *operands), blocks(count, _BLOCK))
     return sum(result for result in results if result is not None)
@@ -111,23 +139,15 @@ def _fetch(rows: Array, row: int) -> None:
 
 
 @kernel
-def _gather(
-    start: int,
-    stop: int,
-    offsets: Array,
-    sources: Array,
-    edges: Array,
-    projected: Array,
-    means: Array,
-    sums: Array,
-) -> None:
+def _gather(start: int, stop: int, walk: _Walk, states: _States, sums: Array) -> None:
+    edges, projected, means = states
     width = edges.shape[1]
     messages, weights = np.empty(width), np.empty(width)
     for node in range(start, stop):
         messages[:] = 0
         weights[:] = _GATE_EPSILON
-        for edge in range(offsets[node], offsets[node + 1]):
-            source = sources[edge]
+        for step in range(walk.offsets[node], walk.offsets[node + 1]):
+            source, edge = walk.others[step], walk.edges[step]
             for c in range(width):
                 gate = _sigmoid(edges[edge, c])
                 messages[c] += gate * projected[source, _V, c]
@@ -141,9 +161,9 @@ def _gather(
 
 
 @kernel
-def _add_ends(start: int, stop: int, ends: Array, projected: Array, products: Array) -> None:
-    for edge in range(start, stop):
-        target, source = ends[0, edge], ends[1, edge]
+def _add_ends(start: int, stop: int, walks: Array, projected: Array, products: Array) -> None:
+    for step in range(start, stop):
+        target, source, edge = walks[0, step], walks[1, step], walks[2, step]
         for c in range(products.shape[1]):
             products[edge, c] += projected[target, _A, c] + projected[source, _B, c]
 
@@ -175,31 +195,21 @@ def _set_statistics(sums: Array, totals: Array | None, running: Array, statistic
 
 
 @kernel
-def _activate(
-    start: int,
-    stop: int,
-    states: Array,
-    sums: Array,
-    statistics: Array,
-    weight: Array,
-    bias: Array,
-    out: Array,
-) -> None:
+def _activate(start: int, stop: int, states: Array, sums: Array, norm: _Norm, out: Array) -> None:
+    statistics, weight, bias = norm
     outputs = np.empty_like(weight)  # `out` may be `sums`, and a loop with both would not vectorise
     for row in range(start, stop):
         for c in range(len(outputs)):
-            outputs[c] = (sums[row, c] - statistics[_MEAN, c]) * statistics[_INVERSE_STD, c] * weight[
-                c
-            ] + bias[c]
+            standard = (sums[row, c] - statistics[_MEAN, c]) * statistics[_INVERSE_STD, c]
+            outputs[c] = standard * weight[c] + bias[c]
         for c in range(len(outputs)):
             out[row, c] = states[row, c] + (float32(0) if outputs[c] < 0 else outputs[c])
 
 
 @kernel
-def _rectified_moments(
-    start: int, stop: int, sums: Array, grad: Array, statistics: Array, weight: Array, bias: Array
-) -> Array:
+def _rectified_moments(start: int, stop: int, sums: Array, grad: Array, norm: _Norm) -> Array:
     """Standardises `sums` in place."""
+    statistics, weight, bias = norm
     totals = np.zeros((2, sums.shape[1]))
     for row in range(start, stop):
         for c in range(sums.shape[1]):
@@ -212,17 +222,9 @@ def _rectified_moments(
 
 
 @kernel
-def _unnormalize(
-    start: int,
-    stop: int,
-    standard: Array,
-    grad: Array,
-    statistics: Array,
-    weight: Array,
-    bias: Array,
-    slopes: Array,
-) -> None:
+def _unnormalize(start: int, stop: int, standard: Array, grad: Array, norm: _Norm, slopes: Array) -> None:
     """Replaces the standardised sums by the gradient of the sums."""
+    statistics, weight, bias = norm
     for row in range(start, stop):
         for c in range(standard.shape[1]):
             passed = grad[row, c] * float32(standard[row, c] * weight[c] + bias[c] > 0)
@@ -231,32 +233,22 @@ def _unnormalize(
 
 
 @kernel
-def _gate_gradients(
-    start: int,
-    stop: int,
-    offsets: Array,
-    ends: Array,
-    edges: Array,
-    projected: Array,
-    means: Array,
-    grad_messages: Array,
-    grad_new_edges: Array,
-    grad_edges: Array,
-    grad_projected: Array,
-) -> None:
+def _gate_gradients(start: int, stop: int, walk: _Walk, states: _States, gradients: _Gradients) -> None:
+    edges, projected, means = states
+    grad_messages, grad_new_edges, grad_edges, grad_projected = gradients
     width = edges.shape[1]
     total, gated_means = np.empty(width), means[:, 0]
     for source in range(start, stop):
         total[:] = 0
-        for step in range(offsets[source], offsets[source + 1]):
+        for step in range(walk.offsets[source], walk.offsets[source + 1]):
             ahead = min(step + _EDGES_AHEAD, len(edges) - 1)
-            _fetch(edges, ends[4, ahead])
-            _fetch(grad_edges, ends[4, ahead])
-            _fetch(grad_messages, ends[3, ahead])
-            _fetch(gated_means, ends[3, ahead])
+            _fetch(edges, walk.edges[ahead])
+            _fetch(grad_edges, walk.edges[ahead])
+            _fetch(grad_messages, walk.others[ahead])
+            _fetch(gated_means, walk.others[ahead])
             if len(grad_new_edges):
-                _fetch(grad_new_edges, ends[4, ahead])
-            target, edge = ends[3, step], ends[4, step]
+                _fetch(grad_new_edges, walk.edges[ahead])
+            target, edge = walk.others[step], walk.edges[step]
             for c in range(width):
                 gate = _sigmoid(edges[edge, c])
                 share = gate * grad_messages[target, c]
@@ -272,18 +264,16 @@ def _gate_gradients(
 
 
 @kernel
-def _sum_at_both_ends(
-    start: int, stop: int, offsets: Array, by_source: Array, grad_sums: Array, grad_projected: Array
+def _sum_over_edges(
+    start: int, stop: int, walk: _Walk, grad_sums: Array, grad_projected: Array, which: int
 ) -> None:
     total = np.empty(grad_sums.shape[1])
     for node in range(start, stop):
-        for walk in range(2):
-            total[:] = 0
-            for step in range(offsets[walk, node], offsets[walk, node + 1]):
-                if walk:
-                    _fetch(grad_sums, by_source[min(step + _EDGES_AHEAD, len(by_source) - 1)])
-                edge = by_source[step] if walk else step
-                for c in range(len(total)):
-                    total[c] += grad_sums[edge, c]
+        total[:] = 0
+        for step in range(walk.offsets[node], walk.offsets[node + 1]):
+            _fetch(grad_sums, walk.edges[min(step + _EDGES_AHEAD, len(grad_sums) - 1)])
+            edge = walk.edges[step]
             for c in range(len(total)):
-                grad_projected[node, _B if walk else _A, c] = total[c]
+                total[c] += grad_sums[edge, c]
+        for c in range(len(total)):
+            grad_projected[node, which, c] = total[c]
