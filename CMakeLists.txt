@@ -4,9 +4,10 @@ project(fastrel LANGUAGES CXX)
 set(FASTREL_CUDA AUTO CACHE STRING "Build the CUDA extension: AUTO (where nvcc is found), ON or OFF")
 option(FASTREL_DEVELOP "Treat warnings as errors, and build the CUDA kernels for host threads too" OFF)
 
-set(CPU_SOURCES csrc/cpu/adjacency.cpp csrc/cpu/attention.cpp csrc/cpu/gated.cpp csrc/cpu/pairs.cpp
-                csrc/cpu/products.cpp)
-set(CUDA_SOURCES csrc/cuda/attention.cu csrc/cuda/device.cu csrc/cuda/gated.cu csrc/cuda/pairs.cu)
+set(CPU_SOURCES csrc/cpu/adjacency.cpp csrc/cpu/attention.cpp csrc/cpu/gated.cpp csrc/cpu/messages.cpp
+                csrc/cpu/pairs.cpp csrc/cpu/products.cpp)
+set(CUDA_SOURCES csrc/cuda/attention.cu csrc/cuda/device.cu csrc/cuda/gated.cu csrc/cuda/messages.cu
+                 csrc/cuda/pairs.cu)
 
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   message(FATAL_ERROR "The kernels need GCC or Clang. Set FASTREL_EXTENSIONS=OFF to install on Numba alone.")

@@ -38,3 +38,15 @@ def set_attention(q, k, v, key_offsets=None, query_offsets=None):
     rows, starts = torch.arange(q.shape[1]), torch.as_tensor(query_offsets).cpu()[:, None]
     is_in_run = (starts[:-1] <= rows) & (rows < starts[1:])
     return (sums * is_in_run[:, None, :, None]).sum(0)
+
+
+def describe_messages(messages):
+    stacked = torch.stack(list(messages), dim=-2)
+    products = stacked @ stacked.mT
+    lengths = (products.diagonal(dim1=-2, dim2=-1) + 1e-3).sqrt()
+    cosines = products / (lengths[..., None] * lengths[..., None, :])
+    return torch.cat([cosines.flatten(-2), 1 + lengths.log()], dim=-1)
+
+
+def mix_messages(weights, messages):
+    return (torch.stack(list(messages), dim=-2) * weights[..., None]).sum(-2)

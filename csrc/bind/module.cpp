@@ -3,6 +3,7 @@
 #include "bind/adjacency.h"
 #include "bind/attention.h"
 #include "bind/gated.h"
+#include "bind/messages.h"
 #include "bind/pairs.h"
 #include "bind/products.h"
 #include "cuda/device.h"
@@ -32,6 +33,7 @@ static py::list instruction_sets() {
 PYBIND11_MODULE(kernels, module) {
   fastrel::bind_gated(module);
   fastrel::bind_attention(module);
+  fastrel::bind_messages(module);
   fastrel::bind_pairs(module);
 #ifdef FASTREL_BIND_CUDA
   module.def("driver_problem", fastrel::driver_problem);
