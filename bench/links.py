@@ -75,9 +75,13 @@ def recall(split):
     for name, make in {"LinkPredictor": fastrel.LinkPredictor, **GROUP_MODELS}.items():
         model, scores = make().fit(graph), np.zeros((graph.n_nodes, graph.n_nodes))
         scores[*pairs.T] = model.predict_links(pairs) * (1 - 1e-6)
-        row[name] = np.mean(model.top_links(k).probability >= np.partition(scores, -k, axis=None)[-k])
+        row[name] = np.mean(
+            model.predict_links(model.top_links(k)) >= np.partition(scores, -k, axis=None)[-k]
+        )
         each = model.top_links(10, nodes=graph.nodes)
-        row[f"{name}, each"] = np.mean(each.probability >= np.sort(scores + scores.T)[each.source, -10])
+        row[f"{name}, each"] = np.mean(
+            model.predict_links(each) >= np.sort(scores + scores.T)[each.source, -10]
+        )
     return row
 
 

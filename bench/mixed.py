@@ -12,7 +12,7 @@ import pandas as pd
 
 import fastrel
 from bench.graphs import DATA_DIR, load_graph
-from fastrel import MMDCB, MMSB, metrics
+from fastrel import MMDCB, MMSB, SBM, metrics
 
 GRAPHS = {"NetScience": "netscience", "GrQc": "ca-grqc", "HepTh": "ca-hepth", "HepPh": "ca-hepph"}
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
@@ -89,6 +89,20 @@ def convergence():
         seconds, table = time.process_time() - started, model.diagnostics()
         rows[name, seed] = {"K": model.n_groups_, "sweeps": len(model.trace_) // 4, "seconds": seconds}
         rows[name, seed] |= {"R-hat": table["r_hat"].max(), "ESS": table["ess"].min()}
+    show(rows)
+
+
+def promises():
+    """The held-out links among as many top links, over the sum of their probabilities. Two splits."""
+    from fastrel.models.links.evaluation import score_links
+
+    models = {"SBM": SBM(), "assortative SBM": SBM(assortative=True), "MMDCB": MMDCB(), "MMSB": MMSB()}
+    rows = {}
+    for name in ("football", "facebook-ego-348", "cora", "citeseer", "netscience", "ca-grqc", "polblogs"):
+        splits = [fastrel.split_links(load_graph(name)[0], random_state=seed) for seed in range(2)]
+        for kind, model in models.items():
+            scores = pd.DataFrame([score_links(model.fit(split.train), split) for split in splits]).mean()
+            rows.setdefault(name, {})[kind] = scores["precision"] / scores["promised"]
     show(rows)
 
 
@@ -202,7 +216,7 @@ def against_groups():
 
 PARTS = {
     part.__name__: part
-    for part in (quality, circles, convergence, recovery, bias, against_time, against_groups)
+    for part in (quality, circles, convergence, promises, recovery, bias, against_time, against_groups)
 }
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from fastrel.io import as_graph, results
 from fastrel.models import summary
 from fastrel.models.describing import describe_groups
 from fastrel.models.estimator import Estimator
+from fastrel.models.refitting import calibrate_missing_links
 from fastrel.partition import (
     Labelling,
     normalized_memberships,
@@ -33,6 +34,7 @@ from fastrel.partition import (
 )
 from fastrel.partition.validation import held_out_gain
 from fastrel.ranking import OpenPairs, Products, Proposer, Ranked, Search, Structure, from_links, search_bytes
+from fastrel.ranking.calibration import Calibration
 from fastrel.storage import saving, stored
 
 
@@ -50,8 +52,10 @@ class Model(Estimator):
     _uses_signs = False
     _uses_times = False
     _uses_layers = False
+    # True where `predict_links` is the chance of any link, known or not. `top_links` then calibrates it.
+    _predicts_any_link = False
     # Cached properties that the fitted state determines. A new fit and a pickle leave them out.
-    _derived: tuple[str, ...] = ("_link_search",)
+    _derived: tuple[str, ...] = ("_link_search", "_calibration")
     # What a model file holds, beside the graph and the options. A subclass lists only what it adds.
     _stored = stored.fields()
 
@@ -91,7 +95,8 @@ class Model(Estimator):
         """The likeliest links that the graph lacks: a table of `source`, `target` and `probability`.
 
         It has the best k, best first; or, with a list of `nodes`, the best k for each in turn, as its source.
-        For a bipartite graph, `side` is the source's side.
+        For a bipartite graph, `side` is the source's side. The probability is the chance that the pair is a
+        missing link, if a tenth of all links are. A blockmodel learns it on the first call, by refitting.
         """
         check_is_fitted(self, "graph_")
         check_integer("k", k, 0)
@@ -138,12 +143,24 @@ class Model(Estimator):
         return {name: value for name, value in super().__getstate__().items() if name not in self._derived}
 
     def _best_links(self, k: int, nodes: np.ndarray | None = None) -> Ranked:
-        def score(pairs: np.ndarray) -> np.ndarray:
-            return self.predict_links(self.nodes_[pairs])
-
+        """The positions and probabilities for `top_links`."""
         with _backends.limit_threads(self.n_threads):
-            search = self._link_search
-            return search.best_pairs(score, k) if nodes is None else search.best_partners(score, k, nodes)
+            search, score = self._link_search, self._score_pairs
+            pairs, scores = (
+                search.best_pairs(score, k) if nodes is None else search.best_partners(score, k, nodes)
+            )
+            return pairs, self._calibration(scores) if self._predicts_any_link and len(scores) else scores
+
+    def _score_pairs(self, positions: np.ndarray) -> np.ndarray:
+        return self.predict_links(self.nodes_[positions])
+
+    @cached_property
+    def _calibration(self) -> Calibration:
+        return calibrate_missing_links(self, self._refit_options())
+
+    def _refit_options(self) -> dict[str, Any]:
+        """The options to change, so that a clone finds a like model in a like graph, and quickly."""
+        return {}
 
     @cached_property
     def _link_search(self) -> Search:
@@ -322,6 +339,9 @@ class GroupModel(Model):
         tags = super().__sklearn_tags__()
         tags.estimator_type = "clusterer"
         return tags
+
+    def _refit_options(self) -> dict[str, Any]:
+        return {"n_groups": self.n_groups_}
 
     def _require_groups(self) -> None:
         check_is_fitted(self, "labels_")

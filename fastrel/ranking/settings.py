@@ -30,5 +30,23 @@ class SearchSettings:
     n_tried: int = 1000
     """Nodes of greatest and of least degree that are tried as such partners."""
 
+    # The rest calibrate a blockmodel's probabilities, and were set with `python -m bench.mixed promises`.
+    missing: float = 0.1
+    """The share of all links that the graph is taken to lack, and so the share that each fold hides."""
+    max_folds: int = 5
+    """The most refits, for a small graph."""
+    enough_links: int = 1000
+    """No more folds are made once so many links have been hidden."""
+    max_searched: int = 10_000
+    """The most top pairs that are sought in a fold."""
+    n_random_pairs: int = 200_000
+    """The pairs that stand for all the others in a fold."""
+    min_bin: int = 30
+    """The fewest hidden links, and unlinked pairs, in a bin of scores."""
+    max_chance: float = 0.99
+    """The highest chance, for a bin with as many hidden links as unlinked pairs."""
+    least_slope: float = 0.01
+    """Chances are multiplied by this power of the score, so that they keep its order within a flat bin."""
+
 
 SETTINGS = SearchSettings()

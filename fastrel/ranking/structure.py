@@ -30,7 +30,8 @@ class OpenPairs:
     def __init__(self, structure: Structure) -> None:
         graph = structure.graph
         self.n_nodes, self.directed = graph.n_nodes, graph.directed
-        self.count = PairNumbers(graph).count * (1 + graph.directed) - graph.n_edges
+        self._numbers = PairNumbers(graph)
+        self.count = self._numbers.count * (1 + graph.directed) - graph.n_edges
         self.known = known = link_matrix(graph) if graph.directed else structure.adjacency
         self.sides = (
             np.zeros(graph.n_nodes, np.int64) if graph.sides is None else graph.sides.astype(np.int64)
@@ -49,6 +50,14 @@ class OpenPairs:
 
     def pairs(self, keys: np.ndarray) -> np.ndarray:
         return np.column_stack(np.divmod(keys, self.n_nodes))
+
+    def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """The open pairs among `size` distinct random pairs, or among all pairs if there are fewer."""
+        count = self._numbers.count
+        pairs = self._numbers.pairs(np.sort(rng.choice(count, min(size, count), replace=False)))
+        if self.directed:
+            pairs = rng.permuted(pairs, axis=1)
+        return pairs[~self.is_linked(pairs)]
 
     def is_linked(self, pairs: np.ndarray) -> np.ndarray:
         return self.link_rows(pairs) >= 0

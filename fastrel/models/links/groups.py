@@ -1,28 +1,15 @@
 """Stacking: a fitted model of groups' link probabilities and memberships, as columns that describe a pair."""
 
-import warnings
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
 
-from fastrel._notices import Notice
-from fastrel.graph import Graph
 from fastrel.models.base import GroupModel
 from fastrel.models.links.topology import Pairs, Topology
+from fastrel.models.refitting import refitted as refitted
 from fastrel.ranking import Products, Proposer, largest_entries
-
-Kind = TypeVar("Kind", bound=GroupModel)
-
-
-def refitted(model: Kind, graph: Graph, **options: Any) -> Kind:
-    """A clone fitted to `graph`, without the bar and the notices that the user has had already."""
-    if "checkpoint" in model.get_params():  # the file is for the fit to the whole graph
-        options["checkpoint"] = None
-    with warnings.catch_warnings(action="ignore", category=Notice):
-        return clone(model).set_params(progress=False, **options).fit(graph)
 
 
 class ModelScores:

@@ -22,7 +22,7 @@ from fastrel.models.links import suspicious
 from fastrel.models.links.classifier import STORED_CLASSIFIER, stored_classifier
 from fastrel.models.links.features import STORED_FEATURES, FeatureSimilarity, NodeFeatures
 from fastrel.models.links.folds import Fold, TimeFold, draw_folds, node_folds, time_folds
-from fastrel.models.links.groups import ModelScores, SharedGroups, refitted
+from fastrel.models.links.groups import ModelScores, SharedGroups
 from fastrel.models.links.link_values import LinkKinds, LinkValues
 from fastrel.models.links.memory import fit_bytes, scorer_bytes
 from fastrel.models.links.new_nodes import with_new_nodes
@@ -39,6 +39,7 @@ from fastrel.models.links.training import (
 )
 from fastrel.models.links.two_mode import CollaborativeFilter, table_shape
 from fastrel.models.links.vectors import Diffusion, Embed, EmbeddingSimilarity, checked_embeddings
+from fastrel.models.refitting import refitted
 from fastrel.ranking import Proposer, Structure
 from fastrel.storage import stored
 from fastrel.storage.saving import Fitted

@@ -31,6 +31,7 @@ from fastrel.storage import stored
 class MixedMembership(Resumable):
     """What the mixed-membership models share. A subclass names its `_likelihood`."""
 
+    _predicts_any_link = True
     _stored = stored.fields(
         _model=stored.Record(Blockmodel, n_groups=stored.Count("K"), n_slots=stored.IfSet(int)),
         _windows=stored.Several(
@@ -93,6 +94,10 @@ class MixedMembership(Resumable):
     def converged_(self) -> bool:
         """Whether each quantity in `diagnostics()` has R-hat at most 1.05, and an ESS of at least 100."""
         return has_converged(self.diagnostics())
+
+    def _refit_options(self) -> dict[str, Any]:
+        n_sweeps = None if self.n_sweeps == "converge" else self.n_sweeps
+        return super()._refit_options() | {"n_chains": 1, "n_sweeps": n_sweeps}
 
     def _headline(self) -> str:
         return f"{super()._headline()}; {verdict(self.diagnostics())}"

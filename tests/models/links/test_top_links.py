@@ -49,12 +49,13 @@ def test_search_finds_the_true_top_from_a_fraction_of_the_pairs(make, kind, monk
     monkeypatch.setattr(SETTINGS, "first_pairs", 0)  # or a graph this small is searched whole
     graph = KINDS[kind]
     model = make().fit(graph)
+    chances = model._calibration if model._predicts_any_link else np.asarray
     scores, asked, predict = all_scores(model), [], model.predict_links
     monkeypatch.setattr(model, "predict_links", lambda pairs: asked.append(len(pairs)) or predict(pairs))
     table = model.top_links(100)
     sources, targets = positions(graph, table)
 
-    assert table.probability.to_numpy() == pytest.approx(scores[sources, targets], rel=1e-6)
+    assert table.probability.to_numpy() == pytest.approx(chances(scores[sources, targets]), rel=1e-6)
     assert table.probability.is_monotonic_decreasing
     both_ways = has_direction(model)
     assert (
@@ -62,16 +63,16 @@ def test_search_finds_the_true_top_from_a_fraction_of_the_pairs(make, kind, monk
         == 100
     )
     best = np.sort(scores if both_ways else np.triu(scores), axis=None)[-100]
-    assert np.mean(table.probability >= best * (1 - 1e-6)) >= 0.95
+    assert np.mean(scores[sources, targets] >= best * (1 - 1e-6)) >= 0.95
     assert sum(asked) < graph.n_nodes**2 / 6
 
     nodes = np.arange(graph.n_nodes)[::-7]
     table = model.top_links(5, nodes=graph.nodes[np.r_[nodes, nodes[0]]])
     sources, targets = positions(graph, table)
     assert sources.tolist() == nodes.repeat(5).tolist()
-    assert table.probability.to_numpy() == pytest.approx(scores[sources, targets], rel=1e-6)
+    assert table.probability.to_numpy() == pytest.approx(chances(scores[sources, targets]), rel=1e-6)
     assert (np.diff(table.probability.to_numpy().reshape(-1, 5)) <= 0).all()
-    assert np.mean(table.probability >= np.sort(scores)[sources, -5] * (1 - 1e-6)) >= 0.85
+    assert np.mean(scores[sources, targets] >= np.sort(scores)[sources, -5] * (1 - 1e-6)) >= 0.85
 
 
 @each_model

@@ -1,0 +1,41 @@
+"""Cross-validation over links: a model's clones, fitted without some of them."""
+
+import warnings
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+from fastrel._notices import Notice
+from fastrel.graph import Graph
+from fastrel.ranking.calibration import Calibration, score_fold
+from fastrel.ranking.settings import SETTINGS
+
+Kind = TypeVar("Kind", bound=BaseEstimator)
+
+
+def refitted(model: Kind, graph: Graph, **options: Any) -> Kind:
+    """A clone fitted to `graph`, without the bar and the notices that the user has had already."""
+    if "checkpoint" in model.get_params():  # the file is for the fit to the whole graph
+        options["checkpoint"] = None
+    with warnings.catch_warnings(action="ignore", category=Notice):
+        return clone(model).set_params(progress=False, **options).fit(graph)
+
+
+def calibrate_missing_links(model: Any, options: dict[str, Any]) -> Calibration:
+    """How often an unlinked pair of each score is a hidden link, for clones of `model` with these `options`.
+
+    The model's own links would not do: it was fitted to them, so they score higher than missing ones.
+    The seeds are fixed, so a saved model gives the same probabilities.
+    """
+    graph, rng = model.graph_ if model._uses_direction else model.graph_.plain(), np.random.default_rng(0)
+    ties = np.arange(graph.n_edges) if graph.weights is None else np.flatnonzero(graph.weights > 0)
+    size, folds = int(SETTINGS.missing * len(ties)), []
+    n_folds = size and min(SETTINGS.max_folds, -(-SETTINGS.enough_links // size))
+    for hidden in model._progress(rng.choice(ties, (n_folds, size), replace=False), "Calibrating"):
+        rest = graph.with_links(np.bincount(hidden, minlength=graph.n_edges) == 0)
+        copy = refitted(model, rest, random_state=len(folds), **options)
+        whole = model._link_search.open_pairs
+        folds.append(score_fold(copy._score_pairs, copy._link_search, graph.links[hidden], whole, rng))
+        del copy
+    return Calibration.fit(folds)
