@@ -11,12 +11,13 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from fastrel._checks import check_choice, check_integer
-from fastrel._seeds import Seed, plain_option
+from fastrel._seeds import Seed, draw_seed, plain_option
 from fastrel.graph import Graph
 from fastrel.models.mixed.fitting import FitPlan, WholeGraphFit
 from fastrel.models.mixed.links import link_probabilities
 from fastrel.models.mixed.memberships import members, summed_memberships
 from fastrel.models.mixed.settings import SETTINGS
+from fastrel.models.mixed.simulation import draw_links
 from fastrel.models.mixed.totals import expected_links
 from fastrel.models.resuming import Resumable
 from fastrel.ops.pairs import TRACE_COLUMNS, Blockmodel, State
@@ -80,10 +81,16 @@ class MixedMembership(Resumable):
         It is 0 for a node with itself, and for two nodes on one side of a bipartite graph.
         """
         check_is_fitted(self, "labels_")
-        positions = self.graph_.pair_positions(pairs)
-        total = sum(link_probabilities(self._model, window, positions) for window in self._windows)
-        first, second = (positions if self.graph_.sides is None else self.graph_.sides[positions]).T
-        return np.where(first == second, 0.0, total / len(self._windows))
+        return self._score_pairs(self.graph_.pair_positions(pairs))
+
+    def sample_graph(self, *, random_state: Seed = 0) -> Graph:
+        """A graph on the same nodes, simulated from the fit, in which to compare any statistic."""
+        check_is_fitted(self, "labels_")
+        rng, sides = np.random.default_rng(draw_seed(random_state)), self.graph_.sides
+        links = draw_links(self._model, self._windows[rng.integers(len(self._windows))], rng)
+        if sides is not None:
+            links = links[np.not_equal(*sides[links.T])]
+        return Graph.from_positions(self.nodes_, *links.T, bipartite=sides is not None)
 
     def diagnostics(self) -> pd.DataFrame:
         """`mean`, `sd`, `r_hat` and `ess` (effective sample size) of the quantities in `trace_`."""
@@ -94,6 +101,11 @@ class MixedMembership(Resumable):
     def converged_(self) -> bool:
         """Whether each quantity in `diagnostics()` has R-hat at most 1.05, and an ESS of at least 100."""
         return has_converged(self.diagnostics())
+
+    def _score_pairs(self, positions: np.ndarray) -> np.ndarray:
+        total = sum(link_probabilities(self._model, window, positions) for window in self._windows)
+        first, second = (positions if self.graph_.sides is None else self.graph_.sides[positions]).T
+        return np.where(first == second, 0.0, total / len(self._windows))
 
     def _refit_options(self) -> dict[str, Any]:
         n_sweeps = None if self.n_sweeps == "converge" else self.n_sweeps

@@ -13,16 +13,23 @@ _CELLS_AT_A_TIME = 1 << 17
 _LOGITS = np.linspace(-60, 40, 401)  # r_a + r_b
 _STRENGTH_BINS = 128
 
+_OfPairs = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
 
 def link_probabilities(model: Blockmodel, state: State, pairs: np.ndarray) -> np.ndarray:
     """For M×2 positions."""
     probabilities = np.empty(len(pairs))
     is_sparse = sp.issparse(state.memberships)
-    of_pairs = (_for_sparse_rows if is_sparse else _for_dense_rows)(model, state)
+    # The smaller end goes first, so that a pair has the same bits either way round.
+    lows, highs = np.minimum(*pairs.T), np.maximum(*pairs.T)
+    if model.likelihood == "full":
+        of_pairs = _for_full_blocks(state, lows)
+    else:
+        of_pairs = (_for_sparse_rows if is_sparse else _for_dense_rows)(model, state)
     size = max(_CELLS_AT_A_TIME // (2 if is_sparse else model.n_groups), 1)
     for start in range(0, len(pairs), size):
-        first, second = np.sort(pairs[start : start + size], axis=1).T  # the same bits either way round
-        probabilities[start : start + size] = of_pairs(first, second)
+        run = slice(start, start + size)
+        probabilities[run] = of_pairs(lows[run], highs[run])
     return probabilities.clip(1e-30, 1 - 1e-7)
 
 
@@ -35,13 +42,19 @@ def of_nodes(state: State, nodes: np.ndarray) -> State:
     return state._replace(memberships=state.memberships[nodes], corrections=state.corrections[nodes])
 
 
-def _for_dense_rows(model: Blockmodel, state: State) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+def _for_full_blocks(state: State, firsts: np.ndarray) -> _OfPairs:
+    """π B takes K² steps, so it is found once for each of the nodes `firsts`."""
+    is_first = np.bincount(firsts, minlength=len(state.memberships)) > 0
+    blocks, rows = expit(state.strengths).astype(np.float32), is_first.cumsum() - 1
+    products = np.einsum("nk,kl->nl", state.memberships[is_first], blocks)
+    return lambda first, second: np.einsum("mk,mk->m", products[rows[first]], state.memberships[second])
+
+
+def _for_dense_rows(model: Blockmodel, state: State) -> _OfPairs:
     factors = (np.exp if model.has_corrections else expit)(state.strengths).astype(np.float32)
 
     def of_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         left, right = state.memberships.take(first, axis=0), state.memberships.take(second, axis=0)
-        if model.likelihood == "full":
-            return np.einsum("mk,mk->m", np.einsum("mk,kl->ml", left, factors), right)
         if model.likelihood == "assortative":
             return model.background + np.einsum("mk,mk->m", left * (factors - model.background), right)
         odds = np.exp(state.corrections[first] + state.corrections[second])
@@ -52,7 +65,7 @@ def _for_dense_rows(model: Blockmodel, state: State) -> Callable[[np.ndarray, np
     return of_pairs
 
 
-def _for_sparse_rows(model: Blockmodel, state: State) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+def _for_sparse_rows(model: Blockmodel, state: State) -> _OfPairs:
     strengths = state.strengths[0].astype(np.float64)
     # Two residuals overlap in all K communities. The mean link probability over those is tabulated once.
     counts, sums = (np.histogram(strengths, _STRENGTH_BINS, weights=x)[0] for x in (None, strengths))

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import brentq
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from fastrel._ranks import ALONE, Ranks
 from fastrel.graph.counting import parts_of
@@ -99,7 +100,8 @@ def _count_pairs(model: Blockmodel, state: State, sides: np.ndarray | None, rank
     # The sums count each pair twice, and each node with itself.
     with_self = _with_itself(weights)
     if is_full:
-        draws -= ranks.sum(np.einsum("nk,nl->kl", state.memberships, state.memberships, dtype=np.float64))
+        with threadpool_limits(1):  # so that the rounding does not depend on the threads
+            draws -= ranks.sum(state.memberships.T @ state.memberships)
     else:
         draws -= _by_level(with_self, state.memberships, ranks, power=2)
     return PairCounts(logits, (pairs - ranks.sum(with_self.sum(axis=1))) / 2, draws / 2)

@@ -50,8 +50,8 @@ def test_search_finds_the_true_top_from_a_fraction_of_the_pairs(make, kind, monk
     graph = KINDS[kind]
     model = make().fit(graph)
     chances = model._calibration if model._predicts_any_link else np.asarray
-    scores, asked, predict = all_scores(model), [], model.predict_links
-    monkeypatch.setattr(model, "predict_links", lambda pairs: asked.append(len(pairs)) or predict(pairs))
+    scores, asked, predict = all_scores(model), [], model._score_pairs
+    monkeypatch.setattr(model, "_score_pairs", lambda pairs: asked.append(len(pairs)) or predict(pairs))
     table = model.top_links(100)
     sources, targets = positions(graph, table)
 
@@ -64,7 +64,7 @@ def test_search_finds_the_true_top_from_a_fraction_of_the_pairs(make, kind, monk
     )
     best = np.sort(scores if both_ways else np.triu(scores), axis=None)[-100]
     assert np.mean(scores[sources, targets] >= best * (1 - 1e-6)) >= 0.95
-    assert sum(asked) < graph.n_nodes**2 / 6
+    assert 0 < sum(asked) < graph.n_nodes**2 / 6
 
     nodes = np.arange(graph.n_nodes)[::-7]
     table = model.top_links(5, nodes=graph.nodes[np.r_[nodes, nodes[0]]])

@@ -113,6 +113,10 @@ def test_a_bipartite_graph_spends_all_its_links_across_the_sides(build, sizes):
     assert not probabilities[~crosses].any()
     assert probabilities.sum() == pytest.approx(graph.n_edges, rel=0.1)
     assert model.expected_links_ == pytest.approx(probabilities.sum(), rel=0.02)
+    simulated = model.sample_graph()
+    assert simulated.bipartite
+    assert np.array_equal(simulated.nodes, graph.nodes)
+    assert simulated.n_edges == pytest.approx(graph.n_edges, rel=0.12)
 
 
 def test_chains_are_aligned_before_they_are_averaged():
@@ -196,6 +200,7 @@ def test_odd_graphs(shape, name, sampler):
         probabilities = model.predict_links(all_pairs(graph))
         assert np.count_nonzero(probabilities > 0) == (12 if graph.bipartite else len(probabilities))
         assert (probabilities < 1).all()
+        assert model.sample_graph().n_nodes == graph.n_nodes
         if n_groups is None and sampler == "cir":
             assert probabilities.sum() == pytest.approx(graph.n_edges, rel=0.2, abs=2)
 

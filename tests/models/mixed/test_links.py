@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from fastrel.models.mixed.links import link_probabilities
+from fastrel.models.mixed.simulation import draw_links
 from fastrel.models.mixed.totals import expected_links, matched
 from fastrel.ops.pairs import LIKELIHOODS
 from tests.pair_oracles import as_dense, pair_probabilities, random_problem, sparse_problem
@@ -50,3 +51,21 @@ def test_matched_states_expect_the_given_links():
     model, _, state = random_problem("degree-corrected", 300, 6)
     target = expected_links(model, state) / 1.2
     assert expected_links(model, *matched(model, [state], target)) == pytest.approx(target, rel=0.002)
+
+
+@pytest.mark.parametrize(
+    ("problem", "likelihood"),
+    [*((random_problem, name) for name in LIKELIHOODS), (sparse_problem, "degree-corrected")],
+)
+@pytest.mark.parametrize("strength", [0, 8])
+def test_simulated_pairs_link_at_their_probabilities(problem, likelihood, strength):
+    model, _, state = problem(likelihood, 120, 100 if problem is sparse_problem else 4)
+    state, rng = state._replace(strengths=state.strengths + strength), np.random.default_rng(0)
+    if problem is sparse_problem:
+        state = state._replace(memberships=0.7 * state.memberships)
+    pairs, counts = np.triu_indices(120, 1), np.zeros((120, 120))
+    for _ in range(20):
+        counts[*draw_links(model, state, rng).T] += 1 / 20
+    chances = link_probabilities(model, state, np.column_stack(pairs))
+    for quarter in np.array_split(np.argsort(chances), 4):
+        assert counts[pairs][quarter].sum() == pytest.approx(chances[quarter].sum(), rel=0.04, abs=4)
