@@ -11,7 +11,6 @@ from fastrel.models.base import GroupModel
 from fastrel.models.summary import confidences, group_sizes
 from fastrel.plot.colours import value_text
 
-_R_HAT_LIMIT = 1.1
 _GIANT = 0.8  # the share of linked nodes in one group, past which the others count as stray pieces
 _DOUBTFUL = 0.6  # a mean confidence below this gets a warning
 
@@ -41,7 +40,7 @@ def answer(model: GroupModel) -> Answer:
     is_inside = np.equal(*model.labels_[links.T])
     confidence, has_groups, overlaps = confidences(model), _has_groups(model), hasattr(model, "diagnostics")
     warnings = []
-    if overlaps and (model.diagnostics()["r_hat"] > _R_HAT_LIMIT).any():
+    if not getattr(model, "converged_", True):
         warnings.append("The sampler has not converged, so a longer run may give other groups and shares.")
     if has_groups and not overlaps and confidence.mean() < _DOUBTFUL:
         warnings.append(
@@ -104,6 +103,8 @@ def about_fit(model: GroupModel) -> dict[str, str]:
     }
     if hasattr(model, "description_length_"):
         facts["Description length"] = f"{model.description_length_:,.0f} nats"
+    if hasattr(model, "converged_"):
+        facts["Converged"] = "yes" if model.converged_ else 'no; n_sweeps="converge" runs on until it has'
     if getattr(model, "weight_model_", None):
         facts["Weights taken as"] = model.weight_model_
     return facts

@@ -46,7 +46,7 @@ def test_the_answer_comes_before_the_method(without_pictures):
         "Office 2 groups among 55 nodes and 135 links. 67% of the links stay inside a group. "
         "The model is at least 90% sure of 54 nodes."
     )
-    assert "Of 3 suggestions like these, about 1 should prove right" in text
+    assert "of 3 suggestions like these, about 1 should prove right" in text
     assert text.index("Suggesting(") > text.index("How it was fitted")
 
 
