@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from fastrel._memory import SMALL, require_memory
+from fastrel.graph.ids import case_twins
 
 _PHRASE_WORDS = 2.5  # cells with more words than this, on average, are phrases and not names
 _MOST_PHRASE_CATEGORIES = 50
@@ -143,6 +144,7 @@ def _categories(column: pd.Series) -> Encoder | None:
 
     summary = f"as {len(kept):,} categor{'y' if len(kept) == 1 else 'ies'}"
     summary += f", the commonest of {len(counts):,}" * (len(kept) < len(counts))
+    summary += f", among them both {twins}" if (twins := case_twins(kept.index)) else ""
     return Encoder(summary, [f"{column.name}={value}" for value in kept.index], transform)
 
 

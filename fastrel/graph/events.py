@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fastrel.graph.ids import id_array, sorted_ids
+from fastrel._notices import notify
+from fastrel.graph.ids import case_twins, id_array, normal_form, sorted_ids
 from fastrel.graph.merge import merge_rows
 
 
@@ -36,6 +37,9 @@ def number_layers(layers: Any) -> tuple[np.ndarray, tuple]:
     if codes.min(initial=0) < 0:
         raise ValueError(f"link number {codes.argmin() + 1:,} has no layer")
     names = [name if isinstance(name, int | float | str) else str(name) for name in id_array(found).tolist()]
+    names = [normal_form(name) if isinstance(name, str) else name for name in names]
+    if twins := case_twins(names):
+        notify(f"{twins} are taken for two layers")
     ranks = {name: rank for rank, name in enumerate(sorted_ids(set(names)))}
     return np.array([ranks[name] for name in names], dtype=np.int32)[codes], tuple(ranks)
 

@@ -1,6 +1,7 @@
 """Node ids of any hashable kind, and their positions in a list of nodes."""
 
 import operator
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain, repeat
 from numbers import Real
@@ -70,6 +71,22 @@ def id_columns(pairs: Any, name: str = "edges") -> tuple[np.ndarray, np.ndarray]
             raise ValueError(f"row {number} of {name} is not a pair of node ids: {row!r}")
     ends = list(chain.from_iterable(rows))
     return id_array(ends[0::2]), id_array(ends[1::2])
+
+
+def normal_form(name: str) -> str:
+    """One spelling for names that look the same: accents composed, and no-break spaces plain."""
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ")
+
+
+def case_twins(values: Iterable[Any]) -> str:
+    """Two values that differ only in case, width or a full stop, or "". They may be a slip, or Aa and aa."""
+    seen: dict[str, Any] = {}
+    for value in values:
+        if (
+            first := seen.setdefault(unicodedata.normalize("NFKC", str(value)).casefold().rstrip("."), value)
+        ) != value:
+            return f"{first!r} and {value!r}"
+    return ""
 
 
 def with_side(side: int, ids: np.ndarray) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from fastrel._notices import notify
-from fastrel.graph.ids import NodeIndex, counts_rows, id_array, with_side
+from fastrel.graph.ids import NodeIndex, counts_rows, id_array, normal_form, with_side
 
 ID_NAME = re.compile(r"(?i)\W*((node|vertex)?[ _.]?(id|name)|nodes?|vertex|key)\W*|.*:ID(\(.*\))?")
 _LOOSE_ID_NAME = re.compile(r"(?i:label|.*[ _.]id)|.*I[dD]")
@@ -71,6 +71,8 @@ def _typed_column(column: pd.Series) -> pd.Series:
     if kind != "string":
         column = column.map(_as_text, na_action="ignore")
     column = column.infer_objects().str.strip()
+    if (foreign := column.str.contains("[^\x01-\x7f]", na=False)).any():
+        column = column.mask(foreign, column[foreign].map(normal_form))
     return column.mask(column == "")
 
 
@@ -189,13 +191,12 @@ def spelled_as(ids: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         return ids if ids.dtype != object else id_array(int(id) if _is_integer(id) else id for id in ids)
     if ids.dtype != object and all(isinstance(node, str) for node in nodes):
         return id_array(map(str, ids.tolist()))
-    if all(isinstance(id, str) and id.isascii() for id in ids):
+    if all(not isinstance(id, str) or id.isascii() for id in chain(ids, nodes)):
         return ids
-    known = {node for node in nodes.tolist() if isinstance(node, str) and not node.isascii()}
-    forms = {normalize("NFC", node): node for node in known}
+    known = {node for node in nodes if isinstance(node, str)}
+    forms = {normal_form(node): node for node in known}
     return id_array(
-        forms.get(normalize("NFC", id), id) if isinstance(id, str) and id not in known else id
-        for id in ids.tolist()
+        forms.get(normal_form(id), id) if isinstance(id, str) and id not in known else id for id in ids
     )
 
 

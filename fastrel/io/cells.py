@@ -16,34 +16,18 @@ from fastrel.graph.counting import parts_of
 from fastrel.graph.ids import factorize, id_array
 
 _PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,999})$"
-# How pandas writes a whole number once its column has had a gap, and how R writes 100000.
+# How pandas writes 2 once its column has had a gap, R writes 100000, and a spreadsheet writes 1,000.
 _WHOLE_FLOAT = r"^(-?(0|[1-9][0-9]{0,14})(\.0+)?|[1-9](\.[0-9]{1,4})?e\+(0[4-9]|1[0-5]))$"
+_WHOLE_FLOAT += "|^[1-9][0-9]{0,2}([,\xa0\u202f][0-9]{3}){1,4}$"
 _ROUNDED_BY_EXCEL = r"^[1-9]([.,][0-9]+)?E\+[0-9]{2}$"
-MISSING = (
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "<NA>",
-    "NaN",
-    "nan",
-    "NaT",
-    "NULL",
-    "null",
-    "None",
-    "\\N",
-    "-",
-    "?",
-    ".",
-)
+MISSING = r"|NA|N/A|n/a|<NA>|NaN|nan|NaT|NULL|null|None|\N|-|?|.|#N/A|#DIV/0!|#VALUE!|#REF!".split("|")  # noqa: SIM905
 _TRUTHS = ("false", "true")
 _CELLS_TO_DEAL, _HAND, _N_PILES = 1 << 22, 1 << 17, 64
 
 
 def _number_pattern(decimal: str, thousands: str) -> str:
     whole = rf"([0-9]+|[1-9][0-9]{{0,2}}([{thousands} '’{chr(0xA0)}{chr(0x202F)}][0-9]{{3}})+)"
-    return rf"^[-+−]?({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)([eE][-+]?[0-9]+)?$"
+    return rf"^[-+−]?[$€£]?({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)([eE][-+]?[0-9]+|[ {chr(0xA0)}]?[%€])?$"
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
@@ -122,7 +106,9 @@ class Numbers:
         self.learn(cells)
         if self._decimal is None:
             marks = "," if self._point_is_likely else ",."
-            unclear = cells.filter(pc.match_substring_regex(cells, rf"^[-+−]?[0-9]+[{marks}][0-9]{{3}}$"))
+            unclear = cells.filter(
+                pc.match_substring_regex(cells, rf"^[-+−]?[0-9]+[{marks}][0-9]{{3}}( ?[%€])?$")
+            )
             if len(unclear):
                 raise ValueError(
                     f"{unclear[0].as_py()!r} may have a decimal mark or a thousands mark: "
@@ -179,7 +165,8 @@ def read_ids(*columns: list[pa.Array], gaps: bool = True) -> tuple[np.ndarray, l
     others = names.filter(pc.invert(pc.match_substring_regex(names, f"{_PLAIN_INTEGER}|{_WHOLE_FLOAT}")))
     if len(others) == 0:
         numbers = (
-            int(name) if name.lstrip("-").isdecimal() else int(float(name)) for name in names.to_pylist()
+            int(name) if name.lstrip("-").isdecimal() else int(float(re.sub(r"[,\s]", "", name)))
+            for name in names.to_pylist()
         )
         nodes, (positions,) = factorize(id_array(numbers))
     else:

@@ -1,7 +1,6 @@
 """A file with one link in each row of a table."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastrel._notices import notify
-from fastrel.graph.ids import factorize, id_array
+from fastrel.graph.ids import factorize, id_array, normal_form
 from fastrel.graph.merge import merge_bytes
 from fastrel.io import columns
 from fastrel.io.cells import compact_ids, first_empty, is_number, read_ids
@@ -144,9 +143,9 @@ def _respell_names(records: Records, unescape: bool) -> None:
     names = records.nodes.tolist() if isinstance(records.nodes[0], str) else []
     text = "\n".join(["", *names])
     plain = list(map(unescaped, names)) if unescape and "\n'" in text else names
-    composed = plain if text.isascii() else [unicodedata.normalize("NFC", name) for name in plain]
+    composed = plain if text.isascii() else list(map(normal_form, plain))
     if composed != plain and len(set(composed)) < len(set(plain)):
-        notify("some names spell their accents in two Unicode forms; each is read in the composed form")
+        notify("some names have their accents or spaces in two Unicode forms; each is read as one node")
         plain = composed
     if plain != names:
         nodes, (moved,) = factorize(id_array(plain))

@@ -206,3 +206,11 @@ def test_an_edge_table_with_only_a_header_gives_nodes_without_links(read):
 def test_ids_that_are_all_off_by_one_are_refused(read, edges, first):
     with pytest.raises(ValueError, match="count from 0 and the other from 1"):
         read(edges, pd.DataFrame({"x": [0.5] * 4}, index=range(first, first + 4)).to_csv())
+
+
+def test_cells_as_a_spreadsheet_formats_them(read):
+    people = 'id,pay,share,team\nAnn\xa0Lee,"$1,200.50",45%,Zoë\nBo,$30,#DIV/0!,Zoe\u0308\nCy,$1,15%,ZOË\n'
+    with pytest.warns(Notice, match="2 categories, among them both 'ZOË' and 'Zoë'"):
+        graph = read("from,to\nAnn Lee,Bo\nBo,Cy\n", people)
+    assert graph.features[:, :2].tolist() == [[1200.5, 45], [30, 30], [1, 15]]
+    assert read('from,to\n"1,001",7\n', "id,x\n1001,2\n7,1\n").features.tolist() == [[1], [2]]
