@@ -49,7 +49,7 @@ def as_times(values: Any, day_first: bool | None = None) -> tuple[np.ndarray, bo
     else:
         times = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         if len(times) and 19e6 < times.min() <= times.max() < 21e6 and not (times % 1).any():  # as 20240131
-            days = pd.to_datetime(times.astype(np.int64), format="%Y%m%d", errors="coerce")
+            days = pd.to_datetime(times.astype(np.int64).astype(str), format="%Y%m%d", errors="coerce")
             times, dated = (times, False) if days.hasnans else (_seconds(pa.array(days)), True)
     if not (valid := np.isfinite(times)).all():
         value = cells[int(valid.argmin())].as_py()

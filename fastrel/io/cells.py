@@ -20,7 +20,8 @@ _PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,999})$"
 _WHOLE_FLOAT = r"^(-?(0|[1-9][0-9]{0,14})(\.0+)?|[1-9](\.[0-9]{1,4})?e\+(0[4-9]|1[0-5]))$"
 _WHOLE_FLOAT += "|^[1-9][0-9]{0,2}([,\xa0\u202f][0-9]{3}){1,4}$"
 _ROUNDED_BY_EXCEL = r"^[1-9]([.,][0-9]+)?E\+[0-9]{2}$"
-MISSING = r"|NA|N/A|n/a|<NA>|NaN|nan|NaT|NULL|null|None|\N|-|?|.|#N/A|#DIV/0!|#VALUE!|#REF!".split("|")  # noqa: SIM905
+_GAPS = r"|NA|N/A|n/a|<NA>|NaN|nan|NaT|NULL|null|None|\N|-|?|.|#N/A|#DIV/0!|#VALUE!|#REF!"
+MISSING = _GAPS.split("|")
 _TRUTHS = ("false", "true")
 _CELLS_TO_DEAL, _HAND, _N_PILES = 1 << 22, 1 << 17, 64
 

@@ -6,8 +6,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from itertools import compress
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -150,7 +149,7 @@ def as_networkx(graph: Graph, columns: dict[str, np.ndarray]) -> Any:
     import networkx
 
     target = getattr(networkx, f"{'Multi' * (graph.events is not None)}{'Di' * graph.directed}Graph")()
-    target.add_nodes_from(nodes := graph.nodes.tolist())
+    target.add_nodes_from(graph.nodes.tolist())
     for name, column in _node_table(graph, columns).items():
         known = column.notna().to_numpy()
         for attributes, value in zip(
@@ -158,10 +157,20 @@ def as_networkx(graph: Graph, columns: dict[str, np.ndarray]) -> Any:
         ):
             attributes[name] = value
     links, values = link_columns(graph)
-    ends = [np.fromiter(nodes, object, len(nodes))[column].tolist() for column in links.T]
-    rows = zip(*(part.tolist() for part in values.values()), strict=True)
-    data = [map(dict, map(partial(zip, tuple(values)), rows))] if values else []
-    target.add_edges_from(zip(*ends, *data, strict=True))
+    data = np.fromiter(({} for _ in range(len(links))), object, len(links))
+    for name, column in values.items():
+        for attributes, value in zip(data, column.tolist(), strict=True):
+            attributes[name] = value
+    nodes = np.fromiter(target, object, graph.n_nodes)
+    if target.is_multigraph():
+        target.add_edges_from(zip(*nodes[links.T], data, strict=True))
+    else:  # filling one node's dict at a time stays in the cache, which add_edges_from does not
+        backward = target.reverse(copy=False) if graph.directed else target
+        for view, (rows, partners) in ((backward, links.T[::-1]), (target, links.T)):
+            order = np.argsort(rows, kind="stable")
+            pairs = zip(nodes[partners[order]].tolist(), data[order].tolist(), strict=True)
+            for (_, row), degree in zip(view.adjacency(), np.bincount(rows).tolist(), strict=False):
+                row.update(islice(pairs, degree))
     return target
 
 

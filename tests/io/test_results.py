@@ -145,3 +145,12 @@ def test_two_modes_come_back_from_a_graph_file(tmp_path, suffix):
     graph = ODD_GRAPHS["bipartite"]
     Given([0] * graph.n_nodes).fit(graph).export(tmp_path / f"groups{suffix}")
     assert read_graph(tmp_path / f"groups{suffix}").edges.tolist() == graph.edges.tolist()
+
+
+@pytest.mark.parametrize("kind", [networkx.Graph, networkx.DiGraph])
+def test_to_networkx_is_the_graph_that_networkx_would_build(kind):
+    expected = kind()
+    expected.add_weighted_edges_from([("c", "a", 1.0), ("a", "b", 2.0), ("b", "c", -3.0), ("c", "d", 4.0)])
+    found = Given([0, 0, 1, 1]).fit(expected).to_networkx()
+    assert (found.adj, getattr(found, "pred", None)) == (expected.adj, getattr(expected, "pred", None))
+    assert found.adj["a"]["b"] is getattr(found, "pred", found.adj)["b"]["a"]
