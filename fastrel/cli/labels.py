@@ -10,7 +10,7 @@ from fastrel.io.records import Options, Records
 
 def read_labels(path: str, graph: Graph, encoding: str) -> np.ndarray:
     """A class for each of `graph.nodes`, or None where the table has none."""
-    records = Records(graph.nodes, *graph.links[:0].T, bipartite=graph.bipartite)
+    records = Records(graph.nodes, graph.links[:0, 0], graph.links[:0, 1], bipartite=graph.bipartite)
     add_node_data(records, None, path, Options(encoding=encoding))
     table = records.attributes
     if table is None or table.shape[1] == 0:

@@ -51,16 +51,16 @@ def sort_events(rows: Events, n_nodes: int, directed: bool) -> Events:
     """
     if (loops := rows.links[:, 0] == rows.links[:, 1]).any():
         rows = rows.take(~loops)
-    if rows.times is None:
+    if (times := rows.times) is None:
         return _merge_each_layer(rows, n_nodes, directed)
     sources, targets = rows.links.T
     is_turned = np.zeros(len(sources), bool) if directed else sources > targets
     if is_turned.any():
         sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
         rows = rows._replace(links=np.column_stack([sources, targets]))
-    order = np.argsort(rows.times, kind="stable")
+    order = np.argsort(times, kind="stable")
     # Only the rows that share their time need the slower sort by several keys.
-    same = np.diff(rows.times[order]) == 0
+    same = np.diff(times[order]) == 0
     tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same]) if len(order) else order
     keys = rows.weights, sources * n_nodes + targets, rows.layers, rows.times
     order[tied] = order[tied][np.lexsort([key[order[tied]] for key in keys if key is not None])]

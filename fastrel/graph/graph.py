@@ -14,7 +14,7 @@ from fastrel.graph.merge import merge_rows
 from fastrel.graph.node_data import NodeData, encode_like, match_attributes, match_features, node_data
 from fastrel.graph.node_table import as_frame, is_table, join_columns
 from fastrel.graph.rows import NO_EVENTS, find_ends, link_state, number_nodes
-from fastrel.graph.values import Features, checked_features
+from fastrel.graph.values import Features, as_dense, checked_features
 
 _NO_ROWS_LOST = {"n_merged": 0, "n_self_loops": 0, "n_zero_weights": 0}
 
@@ -209,7 +209,7 @@ class Graph:
         found = next((part[[name]] for part in tables if name in part), None)
         if found is None and features is not None and names is not None and name in names:
             values = features[:, [names.index(name)]]
-            found = pd.DataFrame(values.toarray() if sp.issparse(values) else values, columns=[name])
+            found = pd.DataFrame(as_dense(values), columns=[name])
         if (found := self._by_id(found)) is None:
             known = [*(column for part in tables for column in part), *(names or () if table is None else ())]
             raise ValueError(f"the graph has no attribute or feature {name!r}; it has {known[:20]}")
@@ -221,9 +221,7 @@ class Graph:
         if (theirs := fitted._node_data.feature_table) is None and table is None:
             return self
         if table is None and features is not None and names is not None:
-            table = pd.DataFrame(
-                features.toarray() if sp.issparse(features) else features, columns=list(names)
-            )
+            table = pd.DataFrame(as_dense(features), columns=list(names))
         if table is None:
             return self
         if theirs is None:  # the fitted table was all numbers, and this one has gaps

@@ -112,7 +112,7 @@ def best_ids(
     index, best, n_best = NodeIndex(nodes), None, 0
     for key, ids in candidates:
         plain = plain_ids(ids, len(ids) > 0 and _have_sides(ids) and not _have_sides(nodes))
-        n_found = np.count_nonzero(np.bincount(index.find(spelled_as(plain, nodes)) + 1)[1:])
+        n_found = int(np.count_nonzero(np.bincount(index.find(spelled_as(plain, nodes)) + 1)[1:]))
         if n_found > n_best:
             best, n_best = (key, ids), n_found
         if n_best == len(nodes):

@@ -70,6 +70,10 @@ def checked_features(features: Any, nodes: np.ndarray) -> Features:
     return features
 
 
+def as_dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sp.issparse(matrix) else matrix
+
+
 def checked_csr(matrix: Any, name: str) -> sp.csr_array:
     """A copy with sorted indices and neither repeats nor stored zeros."""
     matrix = matrix.copy()

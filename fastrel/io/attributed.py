@@ -15,7 +15,7 @@ from fastrel.io.layout import SAMPLE_ROWS
 from fastrel.io.records import Options, Records
 from fastrel.io.tables import Head
 
-Columns = Mapping[Any, Sequence]
+Columns = Mapping[Any, Any]
 
 
 def as_columns(rows: Sequence[Mapping]) -> Columns:

@@ -28,7 +28,8 @@ _CELLS_TO_DEAL, _HAND, _N_PILES = 1 << 22, 1 << 17, 64
 
 def _number_pattern(decimal: str, thousands: str) -> str:
     whole = rf"([0-9]+|[1-9][0-9]{{0,2}}([{thousands} '’{chr(0xA0)}{chr(0x202F)}][0-9]{{3}})+)"
-    return rf"^[-+−]?[$€£]?({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)([eE][-+]?[0-9]+|[ {chr(0xA0)}]?[%€])?$"
+    ending = "[eE][-+]?[0-9]+|[ \xa0]?[%€]"
+    return rf"^[-+−]?[$€£]?({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)({ending})?$"
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}

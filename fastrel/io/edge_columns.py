@@ -87,7 +87,11 @@ def _is_matrix(table: Head, free: list[int]) -> bool:
         return free[0] == 0
     square = len(rows) == table.width or _MOST_UNNAMED < len(rows) < table.width  # a sample may be cut short
     diagonal = {cells[row] for row, cells in enumerate(rows) if row < len(cells)}
-    return square and (first == rows[0][: len(rows)] or _all_match(r"0[.,]?0*(e.*)?", list(diagonal)))
+    return (
+        square
+        and len(diagonal) == 1
+        and (first == rows[0][: len(rows)] or _all_match(r"0[.,]?0*(e.*)?", list(diagonal)))
+    )
 
 
 def _has_rival(table: Head, free: list[int]) -> bool:

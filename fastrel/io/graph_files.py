@@ -25,8 +25,6 @@ _ENTITIES = {
 }
 _XML = '<?xml version="1.0" encoding="UTF-8"?>\n'
 
-Text = str | pa.Array
-
 
 def as_graphml(graph: Graph, node_table: pd.DataFrame) -> list[Any]:
     """The file's content, in parts."""
@@ -112,12 +110,12 @@ def _cells(table: pd.DataFrame, opening: str, closing: str) -> list[pa.Array]:
     return [cells.fill_null("") for cells in joined]
 
 
-def _joined(*parts: Text) -> pa.Array:
+def _joined(*parts: str | pa.Array) -> pa.Array:
     texts = [pa.scalar(part, pa.large_string()) if isinstance(part, str) else part for part in (*parts, "")]
     return pc.binary_join_element_wise(*texts)
 
 
-def _lines(*parts: Text) -> Any:
+def _lines(*parts: str | pa.Array) -> Any:
     """The bytes of all rows, each joined from its parts."""
     lines = _joined(*parts)
     return memoryview(lines.buffers()[2] or b"")[: pc.sum(pc.binary_length(lines)).as_py() or 0]

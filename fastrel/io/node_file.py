@@ -16,6 +16,7 @@ from fastrel._notices import notify
 from fastrel.graph import node_table
 from fastrel.graph.node_data import MOST_MEASUREMENTS, SPARSE_SHARE
 from fastrel.graph.times import AmbiguousDates, as_dates, as_times, is_date
+from fastrel.graph.values import as_dense
 from fastrel.io import columns
 from fastrel.io.cells import MISSING, compact_ids, first_empty, is_number, is_text, is_value, typed_ids
 from fastrel.io.formats import identify
@@ -56,9 +57,7 @@ def read_node_file(source: Source, nodes: np.ndarray, options: Options, *, stric
     if options.id_column is not None:
         candidates = [columns.find_column(options.id_column, table.labels, "id_column")]
     # A column whose first cells repeat holds no ids. If all do, the first is kept for the error.
-    candidates = [at for at in candidates if len(set(cells := table.column(at))) == len(cells)] or candidates[
-        :1
-    ]
+    candidates = [at for at in candidates if len(set(top := table.column(at))) == len(top)] or candidates[:1]
     wide = [
         at for at in range(table.width) if is_numeric[at] and at not in candidates and names[at] != "side"
     ]
@@ -154,7 +153,7 @@ def _read_rows(
     lines, cells_of = np.concatenate(all_lines), {at: pa.chunked_array(part) for at, part in chunks.items()}
     if sum((block != 0).sum() for block in blocks) < SPARSE_SHARE * len(lines) * len(wide):
         return lines, cells_of, sp.vstack(list(map(sp.csr_array, blocks)), format="csr")
-    return lines, cells_of, np.vstack([part.toarray() if sp.issparse(part) else part for part in blocks])
+    return lines, cells_of, np.vstack([as_dense(part) for part in blocks])
 
 
 def _ids(cells: pa.ChunkedArray, format: str) -> np.ndarray:

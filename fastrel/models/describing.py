@@ -14,6 +14,7 @@ from scipy.special import ndtr, xlogy
 
 from fastrel.graph import Graph
 from fastrel.graph.encoding import as_numbers, column_kind, word_counts
+from fastrel.graph.values import as_dense
 from fastrel.partition import one_hot
 
 COLUMNS = ["group", "attribute", "value", "statistic", "inside", "outside", "p_value", "description"]
@@ -84,9 +85,7 @@ def _all_tests(graph: Graph, labels: np.ndarray, top: int) -> Iterator[Tests]:
         is_count &= len(used) > 100  # a wide, mostly empty table counts words: what tells is their presence
         for place in np.flatnonzero(~is_count):
             values = features[:, [place]]
-            columns.setdefault(
-                titles[place], pd.Series((values.toarray() if sp.issparse(values) else values)[:, 0])
-            )
+            columns.setdefault(titles[place], pd.Series(as_dense(values)[:, 0]))
         if is_count.any():
             present = sp.csr_array(features[:, is_count] != 0)
             table, n_tests = _test_shares(members, present, np.ones(len(labels), bool), top)
