@@ -10,6 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 import fastrel
+from bench import links_kinds
 from bench.graphs import DATA_DIR, load_graph
 from fastrel import metrics
 from fastrel.models.links.baselines import AdamicAdar, Degrees
@@ -108,6 +109,19 @@ def scale(graph, make):
     return row | {"GiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20}
 
 
+def threads(graph):
+    """The gain from two threads, which needs an idle machine, and the share of work that is not shared."""
+    fastrel.LinkPredictor().fit(graph.with_links(np.arange(200))).top_links(1)  # loads the compiled loops
+    seconds = {}
+    for n_threads in (1, 2):
+        starts = time.perf_counter(), time.thread_time(), time.process_time()
+        fastrel.LinkPredictor(n_threads=n_threads).fit(graph).top_links(1000)
+        seconds[n_threads] = np.subtract(
+            (time.perf_counter(), time.thread_time(), time.process_time()), starts
+        )
+    return {"gain": seconds[1][0] / seconds[2][0], "on the calling thread": seconds[2][1] / seconds[2][2]}
+
+
 def over_splits(measure, name, n_splits):
     graph, validation = load_graph(name)[0], 0.05 * (name in WITH_VALIDATION)
     splits = (
@@ -123,6 +137,8 @@ def main():
         "models": (models, WITH_VALIDATION + COAUTHORS),
         "recall": (recall, ["cora", "netscience", "polblogs"]),
         "scale": (None, ["com-dblp", "hub"]),
+        "threads": (None, ["cora", "ca-hepth"]),
+        **links_kinds.PARTS,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
@@ -132,7 +148,11 @@ def main():
     arguments = parser.parse_intermixed_args()
     measure, names = parts[arguments.part]
     for name in arguments.graphs or names:
-        if measure:
+        if arguments.part in links_kinds.PARTS:
+            row = pd.DataFrame(measure(name, seed) for seed in range(arguments.splits)).mean().to_dict()
+        elif arguments.part == "threads":
+            row = threads(load_graph(name)[0])
+        elif measure:
             row = over_splits(measure, name, arguments.splits)
         else:
             graph = with_hub() if name == "hub" else load_graph(name)[0]

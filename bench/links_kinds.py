@@ -50,7 +50,7 @@ def best_ease(links, hidden):
     return best
 
 
-def two_mode(name, seed, with_ease=True):
+def two_mode(name, seed):
     """With a quarter of the links hidden, ten suggestions for each row."""
     table = two_mode_table(name)
     is_kept, (n_rows, n_columns) = np.random.default_rng(seed).random(table.nnz) >= 0.25, table.shape
@@ -58,7 +58,7 @@ def two_mode(name, seed, with_ease=True):
     links, hidden = np.zeros(table.shape, np.float32), np.zeros(table.shape, bool)
     links[*ends[is_kept].T], hidden[*ends[~is_kept].T] = 1, True
     nodes = [(0, row) for row in range(n_rows)] + [(1, column) for column in range(n_columns)]
-    row = {"EASE": best_ease(links, hidden)} if with_ease else {}
+    row = {"EASE": best_ease(links, hidden)}
     for label, given in [("LinkPredictor", None)] + [("with weights", weights)] * bool(np.ptp(weights)):
         graph, start = (
             fastrel.Graph(ends[is_kept], nodes=nodes, weights=given, bipartite=True),
@@ -98,10 +98,10 @@ def next_links(name, seed, directed=False):
     return found | {"promised": tops["LinkPredictor"].probability.sum()}
 
 
-def new_nodes(name, seed, share=0.1):
+def new_nodes(name, seed):
     """A tenth of the nodes lose all their links. Each is then asked for its five likeliest."""
     graph, rng = load_graph(name)[0], np.random.default_rng(seed)
-    nodes = rng.choice(graph.n_nodes, int(share * graph.n_nodes), replace=False)
+    nodes = rng.choice(graph.n_nodes, graph.n_nodes // 10, replace=False)
     model = fastrel.LinkPredictor().fit(graph.with_links(~np.isin(graph.links, nodes).any(axis=1)))
     top = model.top_links(5, nodes=nodes)
     return {"right": graph.adjacency()[top.source, top.target].mean(), "promised": top.probability.mean()}
@@ -124,3 +124,15 @@ def suspicious(name, seed):
         "promised": (1 - head.probability).sum(),
         "found by resource allocation": np.sum(theirs < last) + tied_share * np.sum(theirs == last),
     }
+
+
+# For each part: the measure of one graph and seed, and the graphs of its table.
+PARTS = {
+    "two-mode": (
+        two_mode,
+        ["amazon-photo:1000", "wiki:800", "cora:1200", "citeseer:1500", "acm:1000", "flickr-attr:2000"],
+    ),
+    "time": (next_links, ["college-msg", "bitcoin-alpha", "high-school"]),
+    "new-nodes": (new_nodes, ["cora", "citeseer", "wiki", "acm", "facebook-ego-1684"]),
+    "suspicious": (suspicious, ["cora", "ca-grqc", "polblogs", "email-eu-core", "facebook-ego-1684"]),
+}

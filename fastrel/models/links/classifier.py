@@ -27,23 +27,34 @@ class PairClassifier(NamedTuple):
 
     @classmethod
     def fit(
-        cls, table: np.ndarray, is_link: np.ndarray, log_rates: np.ndarray, rng: np.random.Generator
+        cls,
+        table: np.ndarray,
+        is_link: np.ndarray,
+        log_rates: np.ndarray,
+        rng: np.random.Generator,
+        *,
+        in_time_order: bool = False,
     ) -> Self:
         """Noise-contrastive estimation (Gutmann and Hyvärinen 2010).
 
         Each pair's logit is offset by the log of the rate at which it is drawn as a non-link, so that the
         network learns the true odds. Its highest outputs are overfitted, so they are calibrated on the
-        held-out outputs of two more networks, each trained on half the pairs.
+        held-out outputs of two more networks, each trained on half the pairs. For pairs `in_time_order` those
+        are the earlier and the later half, so that calibration allows for habits that change.
         """
-        is_first = rng.permutation(len(table)) < len(table) // 2
-        tasks = zip((np.ones_like(is_first), is_first, ~is_first), rng.spawn(3), strict=True)
+        is_first = (np.arange(len(table)) if in_time_order else rng.permutation(len(table))) < len(table) // 2
+        unseen = np.empty(len(table))
+
+        def train(task: tuple[np.ndarray | None, np.random.Generator]) -> list[np.ndarray]:
+            half, rng = task
+            if half is None:
+                return _train(table, is_link, log_rates, rng)
+            network = _train(table[half], is_link[half], log_rates[half], rng)
+            unseen[~half] = _forward(table[~half], *network)
+            return network
+
         with threadpool_limits(1):  # the products are too small to share
-            whole, first, second = map_threads(
-                lambda task: _train(table[task[0]], is_link[task[0]], log_rates[task[0]], task[1]), tasks
-            )
-            unseen = np.empty(len(table))
-            unseen[is_first] = _forward(table[is_first], *second)
-            unseen[~is_first] = _forward(table[~is_first], *first)
+            whole, *_ = map_threads(train, zip((None, is_first, ~is_first), rng.spawn(3), strict=True))
             return cls._make([*whole, _calibration(unseen, is_link, log_rates)])
 
     def log_odds(self, table: np.ndarray) -> np.ndarray:
@@ -60,10 +71,12 @@ def _train(
 
     The rates favour close pairs, so with little to learn from, the ranking is near resource allocation's.
     """
-    mean, deviation = table.mean(axis=0, dtype=np.float64), table.std(axis=0, dtype=np.float64)
-    scaling = np.array([table.min(axis=0), table.max(axis=0), mean, 1 / (deviation + 1e-3)], np.float32)
+    mean = table.mean(axis=0, dtype=np.float64)
     inputs = np.ones((len(table), table.shape[1] + 1), np.float32)
-    np.multiply(table - scaling[2], scaling[3], out=inputs[:, :-1])
+    centred = np.subtract(table, mean.astype(np.float32), out=inputs[:, :-1])
+    deviation = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(table))
+    scaling = np.array([table.min(axis=0), table.max(axis=0), mean, 1 / (deviation + 1e-3)], np.float32)
+    centred *= scaling[3]
     ridge = np.diag(np.r_[np.full(table.shape[1], 0.01 * len(table)), 0])
     linear = np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ log_rates.astype(np.float32))
     linear = linear.astype(np.float32)
@@ -111,34 +124,67 @@ def _train_layers(
         )
     )
     cuts = np.cumsum([rows * columns for rows, columns in shapes])
-    weights, gradients, mean, square = np.zeros((4, cuts[-1]), np.float32)
-    layers, layer_gradients = (
-        [part.reshape(shape) for part, shape in zip(np.split(flat, cuts[:-1]), shapes, strict=True)]
-        for flat in (weights, gradients)
+    state = np.zeros((4, cuts[-1]), np.float32)  # the weights, their gradients, and Adam's two moments
+    layers, gradients = (
+        tuple(part.reshape(shape) for part, shape in zip(np.split(flat, cuts[:-1]), shapes, strict=True))
+        for flat in state[:2]
     )
     for layer, gain in zip(layers, (1, 1, 0.1), strict=True):
         layer[:-1] = rng.normal(0, gain / np.sqrt(len(layer)), layer[:-1].shape)
 
     order = np.concatenate([rng.permutation(len(inputs)) for _ in range(SETTINGS.n_epochs)])
     n_steps = min(len(order) // SETTINGS.batch_size, SETTINGS.max_steps)
-    hidden = [np.ones((SETTINGS.batch_size, width + 1), np.float32) for width in SETTINGS.hidden_widths]
-    for step, rows in enumerate(order[: n_steps * SETTINGS.batch_size].reshape(-1, SETTINGS.batch_size)):
-        values = [inputs.take(rows, axis=0), *hidden]
-        for depth, above in enumerate(hidden):
-            np.maximum(values[depth] @ layers[depth], 0, out=above[:, :-1])
-        errors = expit(values[2] @ layers[2] + offsets[rows, None]) - is_link[rows, None]
-        for depth in (2, 1, 0):
-            np.matmul(values[depth].T, errors, out=layer_gradients[depth])
-            if depth:
-                errors = np.dot(errors, layers[depth][:-1].T) * (values[depth][:, :-1] > 0)
-        # The small constants keep the moments of dead units out of the slow subnormal numbers.
-        mean += 0.1 * (gradients + 1e-12 - mean)
-        square += 0.01 * (gradients * gradients + 1e-12 - square)
-        rate = SETTINGS.learning_rate * min((step + 1) / 20, 1 - step / n_steps)
-        weights -= rate * (
-            mean / np.sqrt(square / (1 - 0.99 ** (step + 1))) + SETTINGS.weight_decay * weights
-        )
+    steps = np.arange(n_steps)
+    rates = SETTINGS.learning_rate * np.minimum((steps + 1) / 20, 1 - steps / max(n_steps, 1))
+    # For each step: the rate with Adam's bias correction, and the share by which the weights decay.
+    schedule = np.column_stack([rates * np.sqrt(1 - 0.99 ** (steps + 1)), rates * SETTINGS.weight_decay])
+    batches = order[: n_steps * SETTINGS.batch_size].reshape(-1, SETTINGS.batch_size)
+    _descend((inputs, is_link, offsets), batches, schedule.astype(np.float32), layers, gradients, state)
     return [layer.copy() for layer in layers]
+
+
+@jit(error_model="numpy")
+def _descend(
+    data: tuple[np.ndarray, np.ndarray, np.ndarray],
+    batches: np.ndarray,
+    schedule: np.ndarray,
+    layers: tuple[np.ndarray, ...],
+    gradients: tuple[np.ndarray, ...],
+    state: np.ndarray,
+) -> None:
+    """One step for each row of `batches`. Compiled, so that networks train side by side without the GIL."""
+    (inputs, is_link, offsets), size, zero = data, batches.shape[1], np.float32(0)
+    # Each layer's inputs, with a last column of ones, and its outputs, which later hold their errors.
+    below = [np.empty((size, len(layer)), np.float32) for layer in layers]
+    above = [np.empty((size, layer.shape[1]), np.float32) for layer in layers]
+    errors = [np.empty((size, len(layer)), np.float32) for layer in layers]
+    for step in range(len(batches)):
+        for depth in range(len(layers)):
+            values, source = below[depth], above[depth - 1] if depth else inputs
+            for row in range(size):
+                given = source[row if depth else batches[step, row]]
+                for column in range(values.shape[1] - 1):
+                    values[row, column] = max(given[column], zero) if depth else given[column]
+                values[row, -1] = 1
+            np.dot(values, layers[depth], above[depth])
+        for row in range(size):
+            pair = batches[step, row]
+            above[-1][row, 0] = 1 / (1 + np.exp(-above[-1][row, 0] - offsets[pair])) - is_link[pair]
+        for depth in range(len(layers) - 1, -1, -1):
+            np.dot(below[depth].T, above[depth], gradients[depth])
+            if depth:
+                passed, outputs = errors[depth], above[depth - 1]
+                np.dot(above[depth], layers[depth].T, passed)
+                for row in range(size):
+                    for column in range(outputs.shape[1]):
+                        outputs[row, column] = passed[row, column] * np.float32(outputs[row, column] > 0)
+        weights, slopes, mean, square = state[0], state[1], state[2], state[3]
+        rate, decay, tiny = schedule[step, 0], schedule[step, 1], np.float32(1e-12)
+        for place in range(len(weights)):
+            # `tiny` keeps the moments of dead units out of the slow subnormal numbers.
+            mean[place] += np.float32(0.1) * (slopes[place] + tiny - mean[place])
+            square[place] += np.float32(0.01) * (slopes[place] * slopes[place] + tiny - square[place])
+            weights[place] -= rate * mean[place] / np.sqrt(square[place]) + decay * weights[place]
 
 
 @jit(fastmath=True)
@@ -172,19 +218,14 @@ def _forward(
     return found
 
 
-def stored_classifier(n_columns: str) -> OrNone:
-    """How a model file holds one. `n_columns` is a letter for the length of its descriptions."""
-    return OrNone(
-        Record(
-            PairClassifier,
-            scaling=Floats(f"4 {n_columns}"),
-            linear=Floats(f"{n_columns}+1"),
-            first=Floats(f"{n_columns}+1 A"),
-            second=Floats("A+1 B"),
-            last=Floats("B+1 1"),
-            curve=Floats("2 5"),
-        )
+STORED_CLASSIFIER = OrNone(
+    Record(
+        PairClassifier,
+        scaling=Floats("4 T"),
+        linear=Floats("T+1"),
+        first=Floats("T+1 A"),
+        second=Floats("A+1 B"),
+        last=Floats("B+1 1"),
+        curve=Floats("2 5"),
     )
-
-
-STORED_CLASSIFIER = stored_classifier("T")
+)

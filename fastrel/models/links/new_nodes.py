@@ -1,27 +1,35 @@
 """Cold-start link prediction: nodes that have features and no links, as if all their links were missing."""
 
+from functools import partial
+
 import numpy as np
+from scipy.special import expit
 
-from fastrel.models.links.classifier import PairClassifier
-from fastrel.models.links.settings import SETTINGS
-from fastrel.models.links.topology import Topology
-from fastrel.models.links.training import PairScorer
-
-
-def chance_of_being_new(structure: Topology) -> float:
-    """That an unlinked node is new. The others lost their only link with the missing ones, or have none."""
-    n_unlinked = np.count_nonzero(structure.is_unlinked)
-    n_linked = len(structure.degrees) - n_unlinked
-    return min(SETTINGS.max_new_nodes * n_linked / max(n_unlinked, 1), 1)
+from fastrel.models.links.features import FeatureSimilarity
+from fastrel.models.links.folds import node_folds
+from fastrel.models.links.topology import Topology, describe_degrees
+from fastrel.models.links.training import Describer, FoldBuilder, PairScorer, learn, run_tasks
 
 
-def with_new_nodes(
-    probabilities: np.ndarray, pairs: np.ndarray, scorer: PairScorer, classifier: PairClassifier
-) -> np.ndarray:
-    """Mix into the `probabilities` of pairs with an unlinked end those that hold if it is a new node."""
-    structure = scorer.structure
-    rows = np.flatnonzero(structure.is_unlinked[pairs].any(axis=1))
-    rows = rows[structure.open_pairs.contains(pairs[rows])]
-    if_new = 1 / (1 + np.exp(-scorer.log_odds(classifier, pairs[rows]).clip(-80, 30)))
-    probabilities[rows] += chance_of_being_new(structure) * (if_new - probabilities[rows])
-    return probabilities
+class NewNodeScorer:
+    """A classifier of pairs that is trained on folds in which some nodes lose all their links."""
+
+    def __init__(self, whole: Topology, similarity: FeatureSimilarity, rng: np.random.Generator) -> None:
+        def describe(rest: Topology, _: np.random.Generator) -> list[Describer]:
+            return _describers(FeatureSimilarity(similarity.features, rest))
+
+        builder, folds = FoldBuilder(whole, describe, similarity.features.cells), node_folds(whole, rng)
+        tasks = (partial(builder.table, *task) for task in zip(folds, rng.spawn(len(folds)), strict=True))
+        self.classifier = learn(run_tasks(tasks), rng)
+        self.scorer = PairScorer(whole, _describers(similarity))
+
+    def overwrite(self, probabilities: np.ndarray, pairs: np.ndarray) -> None:
+        """Replace the probabilities of those of the M×2 positions whose first node has no link."""
+        structure = self.scorer.structure
+        is_new = structure.is_unlinked[pairs[:, 0]] & structure.open_pairs.contains(pairs)
+        if self.classifier is not None:
+            probabilities[is_new] = expit(self.scorer.log_odds(self.classifier, pairs[is_new]).clip(-80, 30))
+
+
+def _describers(similarity: FeatureSimilarity) -> list[Describer]:
+    return [describe_degrees, similarity, similarity.features.compare]

@@ -13,19 +13,19 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from fastrel import _backends
-from fastrel._checks import check_integer, check_number
+from fastrel._checks import check_choice, check_integer, check_number
 from fastrel._memory import require_memory
 from fastrel._seeds import Seed
 from fastrel.graph import Graph
 from fastrel.models.base import GroupModel, Model
 from fastrel.models.links import suspicious
-from fastrel.models.links.classifier import STORED_CLASSIFIER, stored_classifier
+from fastrel.models.links.classifier import STORED_CLASSIFIER
 from fastrel.models.links.features import STORED_FEATURES, FeatureSimilarity, NodeFeatures
-from fastrel.models.links.folds import Fold, TimeFold, draw_folds, node_folds, time_folds
+from fastrel.models.links.folds import Fold, TimeFold, draw_folds, time_folds
 from fastrel.models.links.groups import ModelScores, SharedGroups
 from fastrel.models.links.link_values import LinkKinds, LinkValues
 from fastrel.models.links.memory import fit_bytes, scorer_bytes
-from fastrel.models.links.new_nodes import with_new_nodes
+from fastrel.models.links.new_nodes import NewNodeScorer
 from fastrel.models.links.recency import Recency
 from fastrel.models.links.settings import SETTINGS
 from fastrel.models.links.topology import Topology, describe_degrees, describe_walks
@@ -40,7 +40,7 @@ from fastrel.models.links.training import (
 from fastrel.models.links.two_mode import CollaborativeFilter, table_shape
 from fastrel.models.links.vectors import Diffusion, Embed, EmbeddingSimilarity, checked_embeddings
 from fastrel.models.refitting import refitted
-from fastrel.ranking import Proposer, Structure
+from fastrel.ranking import Proposer, Ranked, Structure
 from fastrel.storage import stored
 from fastrel.storage.saving import Fitted
 
@@ -82,16 +82,15 @@ class LinkPredictor(Model):
     """
 
     _uses_direction = _uses_weights = _uses_signs = _uses_times = _uses_layers = True
-    _derived = (*Model._derived, "_scorer", "_link_kinds", "_likelihood_ratios")
+    _derived = (*Model._derived, "_scorer", "_link_kinds", "_likelihood_ratios", "_new_node_scorer")
     _stored = stored.fields(
         model_=stored.OrNone(Fitted()),
         _features=STORED_FEATURES,
         _embeddings=stored.OrNone(stored.Floats("N *")),
         _diffusion_seed=int,
         _classifier=STORED_CLASSIFIER,
-        _new_node_classifier=stored.IfSet(stored_classifier("U")),
-        # The classifier of a version-1 file reads neither the links' values nor collaborative filtering.
-        _reads_values=stored.IfSet(bool),
+        # Absent from a version-1 file, which knows nothing of the links' values, two modes or new nodes.
+        _reads_all_kinds=stored.IfSet(bool),
         # Only the link decoder of a version-1 DaRM has these. They take the place of the walks.
         _memberships=stored.IfSet(stored.Matrix("N *")),
     )
@@ -111,22 +110,35 @@ class LinkPredictor(Model):
         self.n_threads = n_threads
         self.progress = progress
 
-    def predict_links(self, pairs: Any) -> np.ndarray:
+    def predict_links(self, pairs: Any, *, new: bool | None = None) -> np.ndarray:
         """The probability of a link for each row of M×2 ids, or of a table that `top_links` returned.
 
-        It is 1 for a known link, and 0 for a negative link and where none can be.
+        It is 1 for a known link, and 0 for a negative link and where none can be. With `new=True`, a source
+        that has features and no links is a new node, all of whose links are missing. That is the default for
+        a table from `top_links(k, nodes=…)`.
         """
         check_is_fitted(self, "graph_")
         self._check_options()
+        check_choice("new", new, (None, True, False))
+        new = getattr(pairs, "attrs", {}).get("new", False) if new is None else new
         positions = self.graph_.pair_positions(pairs)
         with _backends.limit_threads(self.n_threads):
-            scorer = self._scorer
-            probabilities = scorer.probabilities(self._classifier, self.missing, positions)
-            if (classifier := getattr(self, "_new_node_classifier", None)) is None:
-                return probabilities
-            by_features = [part for part in scorer.describers if isinstance(part, FeatureSimilarity)]
-            scorer = PairScorer(scorer.structure, self._new_node_describers(*by_features))
-            return with_new_nodes(probabilities, positions, scorer, classifier)
+            probabilities = self._scorer.probabilities(self._classifier, self.missing, positions)
+            if new and self._has_new_nodes(positions[:, 0]):
+                self._new_node_scorer.overwrite(probabilities, positions)
+        return probabilities
+
+    def top_links(self, k: int, *, nodes: Any = None) -> pd.DataFrame:
+        """The likeliest links that the graph lacks: a table of `source`, `target` and `probability`.
+
+        It has the best k, best first; or, with a list of `nodes`, the best k for each in turn, as its source.
+        One of `nodes` that has features and no links is taken to be new: all its links are missing.
+        For a bipartite graph, `side` is the source's side.
+        """
+        table = super().top_links(k, nodes=nodes)
+        if nodes is not None:
+            table.attrs["new"] = True
+        return table
 
     def suspicious_links(self, k: int, *, spurious: float = SETTINGS.default_spurious) -> pd.DataFrame:
         """The k known links least likely to be real: a table of `source`, `target` and `probability`.
@@ -158,7 +170,7 @@ class LinkPredictor(Model):
                 "vectors that were made from all the links would give away the hidden ones"
             )
         rng, whole = np.random.default_rng(self._seed()), Topology(graph)
-        self._reads_values = True
+        self._reads_all_kinds = True
         folds = self._training_folds(whole, embed, rng)
         self._require_memory(fit_bytes(graph, folds), "use fewer n_threads, or a part of the graph")
         with self._progress(total=len(folds) + 2) as bar:
@@ -172,12 +184,8 @@ class LinkPredictor(Model):
             self._scorer, *tables = run_tasks(
                 chain([partial(self._scorer_for, whole)], tasks), self._ahead(embed)
             )
-            self._classifier = learn(tables, rng)
-            del tables
-            # Folds by time already hold the nodes that were new in them.
-            is_by_time = any(isinstance(fold, TimeFold) for fold in folds)
-            if self._features is not None and whole.is_unlinked.any() and not is_by_time:
-                self._learn_new_nodes(whole, self._features, rng)
+            in_time_order = len(folds) > 1 and isinstance(folds[0], TimeFold)
+            self._classifier = learn(tables, rng, in_time_order=in_time_order)
 
     def _training_folds(self, whole: Topology, embed: Embed | None, rng: np.random.Generator) -> list[Fold]:
         n_folds = SETTINGS.n_folds if self.model is None and embed is None else SETTINGS.n_costly_folds
@@ -219,14 +227,6 @@ class LinkPredictor(Model):
         """How many folds are prepared at a time. A model scores pairs on threads of its own."""
         return 1 if self.model is not None else None if embed is None else _backends.n_threads()
 
-    def _learn_new_nodes(self, whole: Topology, features: NodeFeatures, rng: np.random.Generator) -> None:
-        def describe(rest: Topology, _: np.random.Generator) -> list[Describer]:
-            return self._new_node_describers(FeatureSimilarity(features, rest))
-
-        builder, folds = FoldBuilder(whole, describe, features.cells), node_folds(whole, rng)
-        tasks = (partial(builder.table, *task) for task in zip(folds, rng.spawn(len(folds)), strict=True))
-        self._new_node_classifier = learn(run_tasks(tasks), rng)
-
     def _describers(
         self, stacked: _Stacked, structure: Topology, rng: np.random.Generator
     ) -> list[Describer]:
@@ -242,7 +242,7 @@ class LinkPredictor(Model):
             describers.append(self._features.compare)
         if stacked.model is not None:
             describers += [ModelScores(stacked.model), SharedGroups(stacked.model.memberships_, structure)]
-        if not hasattr(self, "_reads_values"):
+        if not hasattr(self, "_reads_all_kinds"):
             return describers
         values = None
         if self._link_kinds is not None:
@@ -252,9 +252,6 @@ class LinkPredictor(Model):
         if self.graph_.bipartite:
             describers.append(CollaborativeFilter(structure, table_shape(self.graph_)[1], values))
         return describers
-
-    def _new_node_describers(self, similarity: FeatureSimilarity) -> list[Describer]:
-        return [describe_degrees, similarity, similarity.features.compare]
 
     @cached_property
     def _link_kinds(self) -> LinkKinds | None:
@@ -281,6 +278,24 @@ class LinkPredictor(Model):
         with self._progress(total=len(folds)) as bar:
             tasks = self._fold_tasks(suspicious.describe_hidden, whole, folds, None, rng, bar)
             return suspicious.likelihood_ratios(folds, run_tasks(tasks, self._ahead(None)), rng)
+
+    def _has_new_nodes(self, nodes: np.ndarray) -> bool:
+        has_features = self._features is not None and hasattr(self, "_reads_all_kinds")
+        return has_features and bool(self._scorer.structure.is_unlinked[nodes].any())
+
+    @cached_property
+    def _new_node_scorer(self) -> NewNodeScorer:
+        """Trained when a new node is first asked about, so that other uses pay nothing."""
+        similarity = next(part for part in self._scorer.describers if isinstance(part, FeatureSimilarity))
+        return NewNodeScorer(self._scorer.structure, similarity, np.random.default_rng(self._diffusion_seed))
+
+    def _best_links(self, k: int, nodes: np.ndarray | None = None) -> Ranked:
+        with _backends.limit_threads(self.n_threads):
+            if nodes is None or not self._has_new_nodes(nodes):
+                return super()._best_links(k, nodes)
+            return self._link_search.best_partners(
+                lambda pairs: self.predict_links(self.nodes_[pairs], new=True), k, nodes
+            )
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:
         with threadpool_limits(1):

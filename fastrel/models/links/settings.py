@@ -45,8 +45,6 @@ class LinkSettings:
     n_node_folds: int = 5
     enough_new_links: int = 8000
     """No more of these folds are made once this many links were hidden."""
-    max_new_nodes: float = 0.25
-    """At most this many new nodes are assumed for each linked node. Other unlinked nodes are isolates."""
 
     # The classifier.
     hidden_widths: tuple[int, int] = (64, 16)

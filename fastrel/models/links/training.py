@@ -140,10 +140,12 @@ def run_tasks(tasks: Iterable[Callable[[], Any]], at_a_time: int | None = None) 
     return results
 
 
-def learn(tables: list[TrainingTable], rng: np.random.Generator) -> PairClassifier | None:
+def learn(
+    tables: list[TrainingTable], rng: np.random.Generator, *, in_time_order: bool = False
+) -> PairClassifier | None:
     """None if there is nothing to learn from: no links, or no non-links."""
     if all(table.is_link.all() for table in tables) or not any(table.is_link.any() for table in tables):
         return None
     columns = [(table.descriptions, table.is_link, table.log_rates + table.log_scales) for table in tables]
     descriptions, is_link, log_rates = map(np.concatenate, zip(*columns, strict=True))
-    return PairClassifier.fit(descriptions, is_link, log_rates, rng)
+    return PairClassifier.fit(descriptions, is_link, log_rates, rng, in_time_order=in_time_order)

@@ -149,6 +149,10 @@ def test_new_nodes_get_calibrated_probabilities():
     right = graph.adjacency()[top.source, top.target].mean()
     assert right > 0.35
     assert top.probability.mean() == pytest.approx(right, rel=0.25)
+    pairs = top[["source", "target"]].to_numpy()
+    assert np.array_equal(model.predict_links(pairs, new=True), top.probability)
+    assert np.array_equal(model.predict_links(top[:9]), top.probability[:9])
+    assert model.predict_links(pairs).mean() < right / 3  # where links are only missing at random
 
 
 def test_a_lone_unlinked_node_is_promised_about_one_link():
