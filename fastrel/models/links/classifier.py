@@ -33,16 +33,17 @@ class PairClassifier(NamedTuple):
         log_rates: np.ndarray,
         rng: np.random.Generator,
         *,
-        in_time_order: bool = False,
+        is_first: np.ndarray | None = None,
     ) -> Self:
         """Noise-contrastive estimation (Gutmann and Hyvärinen 2010).
 
         Each pair's logit is offset by the log of the rate at which it is drawn as a non-link, so that the
         network learns the true odds. Its highest outputs are overfitted, so they are calibrated on the
-        held-out outputs of two more networks, each trained on half the pairs. For pairs `in_time_order` those
-        are the earlier and the later half, so that calibration allows for habits that change.
+        held-out outputs of two more networks, each trained on half the pairs. `is_first` marks
+        one half, which by default is random.
         """
-        is_first = (np.arange(len(table)) if in_time_order else rng.permutation(len(table))) < len(table) // 2
+        if is_first is None:
+            is_first = rng.permutation(len(table)) < len(table) // 2
         unseen = np.empty(len(table))
 
         def train(task: tuple[np.ndarray | None, np.random.Generator]) -> list[np.ndarray]:

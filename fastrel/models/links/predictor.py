@@ -184,8 +184,9 @@ class LinkPredictor(Model):
             self._scorer, *tables = run_tasks(
                 chain([partial(self._scorer_for, whole)], tasks), self._ahead(embed)
             )
-            in_time_order = len(folds) > 1 and isinstance(folds[0], TimeFold)
-            self._classifier = learn(tables, rng, in_time_order=in_time_order)
+            self._classifier = learn(
+                tables, rng, folds_overlap=any(isinstance(fold, TimeFold) for fold in folds)
+            )
 
     def _training_folds(self, whole: Topology, embed: Embed | None, rng: np.random.Generator) -> list[Fold]:
         n_folds = SETTINGS.n_folds if self.model is None and embed is None else SETTINGS.n_costly_folds

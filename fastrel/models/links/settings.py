@@ -87,7 +87,9 @@ class LinkSettings:
     """Of the links' decayed weights."""
 
     # The description of a pair in a two-mode graph; `python -m bench.links two-mode`.
-    ridge_penalties: tuple[float, float] = (0.7, 3.0)
+    degree_power: float = 0.25
+    """Each link is divided by this power of its two ends' degrees."""
+    ridge_penalties: tuple[float, float] = (0.8, 2.5)
     """EASE's two penalties, as multiples of the largest eigenvalue that noise would give."""
     n_squarings: int = 3
     """The cosines are squared so often to leave only a node's nearest neighbours."""

@@ -83,6 +83,7 @@ class TrainingTable(NamedTuple):
     is_link: np.ndarray
     log_rates: np.ndarray  # of drawing each pair as a non-link, for each link in the table
     log_scales: np.ndarray | float  # the number of links that the classifier's odds are to assume
+    busier_ends: np.ndarray  # each pair's node of higher degree
 
 
 class HeldOut(NamedTuple):
@@ -125,6 +126,7 @@ class FoldBuilder:
             np.arange(len(pairs.given)) < len(chosen),
             np.log(negatives.rates(pairs) / max(len(chosen), 1)),
             fold.log_scale(self.whole, rest, pairs.given),
+            pairs.ordered[:, 0],
         )
 
 
@@ -141,11 +143,18 @@ def run_tasks(tasks: Iterable[Callable[[], Any]], at_a_time: int | None = None) 
 
 
 def learn(
-    tables: list[TrainingTable], rng: np.random.Generator, *, in_time_order: bool = False
+    tables: list[TrainingTable], rng: np.random.Generator, *, folds_overlap: bool = False
 ) -> PairClassifier | None:
     """None if there is nothing to learn from: no links, or no non-links."""
     if all(table.is_link.all() for table in tables) or not any(table.is_link.any() for table in tables):
         return None
     columns = [(table.descriptions, table.is_link, table.log_rates + table.log_scales) for table in tables]
     descriptions, is_link, log_rates = map(np.concatenate, zip(*columns, strict=True))
-    return PairClassifier.fit(descriptions, is_link, log_rates, rng, in_time_order=in_time_order)
+    is_first = None
+    nodes = np.concatenate([table.busier_ends for table in tables])
+    if folds_overlap and np.ptp(
+        nodes
+    ):  # a busy node's links then recur, so calibration holds out whole nodes
+        _, nodes, counts = np.unique(nodes, return_inverse=True, return_counts=True)
+        is_first = np.argsort(np.argsort(counts, kind="stable"))[nodes] % 2 == 0
+    return PairClassifier.fit(descriptions, is_link, log_rates, rng, is_first=is_first)

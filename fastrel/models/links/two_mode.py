@@ -48,16 +48,16 @@ class CollaborativeFilter:
         self.is_row = is_row[np.argsort(by_degree)]
         self.structure, self.values = structure, values
 
-        roots = np.sqrt(degrees + 1, dtype=np.float32)
+        scales = ((degrees + 1) ** SETTINGS.degree_power).astype(np.float32)
         links = structure.adjacency[self.row_nodes][:, self.column_nodes].astype(np.float32)
         table = (
-            sp.diags_array(1 / roots[self.row_nodes]) @ links @ sp.diags_array(1 / roots[self.column_nodes])
+            sp.diags_array(1 / scales[self.row_nodes]) @ links @ sp.diags_array(1 / scales[self.column_nodes])
         )
         self.regressors = links[:n_regressors]
         self.similarities = _similarities(sp.csr_array(table), n_regressors)
         # Undo the normalisation, so that a sum over a node's neighbours is on the scale of a probability.
         self.similarities[:, :, :_COSINE] *= (
-            roots[self.row_nodes, None] / roots[self.row_nodes[:n_regressors]]
+            scales[self.row_nodes, None] / scales[self.row_nodes[:n_regressors]]
         )[:, :, None]
         self.density = (links.nnz + 1) / (np.prod(links.shape, dtype=float) + 1)
         self.totals = self.similarities[:, :, _COSINE:].sum(axis=1) + np.float32(1e-20)

@@ -1,5 +1,6 @@
 """LinkPredictor on graphs with times, weights, signs, layers, two modes and new nodes."""
 
+import io
 import tracemalloc
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import fastrel
 from bench import links_kinds
 from fastrel import Graph, LinkPredictor, Notice, split_links
+from fastrel.cli import run
 from fastrel.models.links.baselines import RecentActivity
 from fastrel.models.links.evaluation import score_links
 from fastrel.models.links.folds import time_folds
@@ -189,3 +191,22 @@ def test_all_kinds_at_once_are_saved_and_free_of_the_threads(options, tmp_path):
         assert other.top_links(3, nodes=nodes[::-9]).equals(table)
     if not options:
         assert other.suspicious_links(9).equals(model.suspicious_links(9))
+
+
+@pytest.mark.filterwarnings("ignore::fastrel.Notice")
+def test_the_command_line_splits_by_time_and_lists_suspicious_links(tmp_path, capsys):
+    edges, times = seasons(1000)
+    path = str(tmp_path / "events.csv")
+    pd.DataFrame({"source": edges[:, 0], "target": edges[:, 1], "time": times}).to_csv(path, index=False)
+    assert run(["evaluate", path, "--model", "link-predictor"]) == 0
+    out, err = capsys.readouterr()
+    table = pd.read_csv(io.StringIO(out), sep=r"\s+", index_col="model")
+    assert "held out the latest" in err
+    assert table.AUC["recent-activity"] > table.AUC["degrees"] + 0.05
+    assert run(["evaluate", path, "--model", "link-predictor", "--split", "random"]) == 0
+    assert "recent-activity" not in capsys.readouterr().out
+
+    assert run(["links", path, "--suspicious", "--top", "7"]) == 0
+    listed = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert len({*map(frozenset, listed.to_numpy()[:, :2])} & {*map(frozenset, edges)}) == 7
+    assert run(["links", path, "--suspicious", "--per-node"]) == 2
