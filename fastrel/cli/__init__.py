@@ -60,6 +60,7 @@ def _columns_told() -> Iterator[None]:
         yield
     finally:
         log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)
     sys.stdout.flush()
     for record in told[-1:]:  # a file that was read twice counts as it was read last
         _tell("note", record.getMessage())

@@ -17,7 +17,7 @@ _ENDS = [
     ("follower", "followee|followed"),
     ("start(?=node|id)", "end"),
 ]
-_TWINS = re.compile(r"(.*[^\d\n])(?:1(.*)\n\1[2]\2|0\n\1[1])|(.*)(?:a\n\3b|i\n\3j|u\n\3v)")
+_TWINS = re.compile(r"(.*[^\d\n])(?:1(.*)\n\1[2]\2|0\n\1[1])|(.*)(?:a\n\3b|i\n\3j|u\n\3v)|s\nt|v\nw")
 # A column of people beside a column of things makes two modes.
 _PEOPLE = "user|person|people|author|actor|customer|member|student|employee|reviewer"
 _THINGS = "item|movie|film|product|book|song|track|artist|paper|page|group|tag|event|course|project|company"
@@ -31,7 +31,7 @@ _NOUN = (
 
 # The names of the other roles, in the form that `words` gives.
 WEIGHT = r"(edge |link )?(weights?|signs?)"
-VAGUE_WEIGHT = r"w|wt|value|count|strength|freq|frequency"
+VAGUE_WEIGHT = r"w|wt|value|count|strength|freq|frequency|rating"
 TIME = (
     r"(.* )?(date|dates|datetime|timestamp|at)|(date|timestamp) .*|(date |unix |event |edge |start )?times?"
 )
@@ -86,7 +86,9 @@ def name_one_mode(first: Any, second: Any) -> bool:
 
 
 def name_two_modes(first: Any, second: Any) -> bool:
-    """Whether one name is a word for people and the other for things, as user_id and movie_id are."""
+    """Whether the names are for people and things, as user_id and movie_id are, or for two Neo4j labels."""
+    if spaces := re.fullmatch(r".*:START_ID\((.+)\) .*:END_ID\((.+)\)", f"{first} {second}"):
+        return spaces[1] != spaces[2]
     names = [simplify(first), simplify(second)]
     return all(named(f"({kind})s?(id|name)?", names) for kind in (_PEOPLE, _THINGS))
 

@@ -71,6 +71,8 @@ def _free_columns(table: Head) -> list[int]:
     if table.width == 2:
         return [0] if columns.named(columns.WEIGHT, names) else [0, 1]
     taken = columns.named(f"{_NO_END}|{columns.ROW_NUMBER}", names)
+    if (twins := columns.twin_names(names[:3])) is not None:  # the t of "s, t" is no time
+        taken = [column for column in taken if column not in (twins, twins + 1)]
     if names[0] == "" and _all_match(_WHOLE, table.column(0)):
         taken.append(0)
     others = (column for column in range(table.width) if column not in taken)
@@ -78,12 +80,12 @@ def _free_columns(table: Head) -> list[int]:
 
 
 def _is_matrix(table: Head, free: list[int]) -> bool:
-    """Whether the cells are numbers, under a header that lists the rows' names, or as many as the rows."""
+    """Whether the cells are numbers, beside a column of the rows' names, or as many as the rows."""
     rows = table.sample
     if len(free) < 3 or not all(_are_numbers(table.column(column)[:_MANY]) for column in free[1:_MANY]):
         return False
     first = table.column(free[0])
-    if table.names and len(set(first)) == len(first) and (first[0] in table.names or table.names[0] == ""):
+    if table.names and len(set(first)) == len(first) and (first[0] in table.names or _is_text(first[2:])):
         return free[0] == 0
     square = len(rows) == table.width or _MOST_UNNAMED < len(rows) < table.width  # a sample may be cut short
     diagonal = {cells[row] for row, cells in enumerate(rows) if row < len(cells)}
@@ -113,7 +115,16 @@ def _has_rival(table: Head, free: list[int]) -> bool:
     if is_text[2]:  # as in "ann knows bo", or where the third column shares more ids than the first two do
         constant = len(second) == 1 < len(third) or (len(first) == 1 < n_rows and len(free) > 3)
         return (apart and constant) or max(len(third & first), len(third & second)) > len(first & second)
-    return apart and len(second) < n_rows and len(second & third) > max(len(second | third) / 4, _MANY / 2)
+    return all(is_whole) and len(second) < n_rows and len(third) > _MANY / 2 and _is_foreign(*cells)
+
+
+def _is_foreign(*cells: list[str]) -> bool:
+    """Whether the first of three columns of integers is years, or out of a range that the others share."""
+    first, second, third = (sorted(map(float, part)) for part in cells)
+    alike = all(
+        one[0] <= other[len(other) // 2] <= one[-1] for one, other in ((second, third), (third, second))
+    )
+    return alike and (first[0] > second[-1] or first[-1] < second[0] or _all_match(_YEAR, cells[0]))
 
 
 def _is_text(cells: Sequence[str]) -> bool:

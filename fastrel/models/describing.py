@@ -71,6 +71,8 @@ def _all_tests(graph: Graph, labels: np.ndarray, top: int) -> Iterator[Tests]:
     members = sp.csr_array(one_hot(labels, int(labels.max()) + 1).T)
     features, encoded, attributes = graph.features, graph.feature_table, graph.attributes
     columns = {name: table[name] for table in (encoded, attributes) if table is not None for name in table}
+    if {"group", "confidence"} <= columns.keys():  # an earlier fit's, left by `annotate`
+        del columns["group"], columns["confidence"]
     if features is not None and encoded is None:
         names = graph.feature_names
         if sp.issparse(features):  # only the columns in use, since there may be billions

@@ -25,6 +25,7 @@ def table(header, row):
         ("interaction_id,protein_a,protein_b", "{i},{a},{b}"),
         ("year,author1,author2", "{year},{a},{b}"),
         ("timestamp,who,whom", "1600000{i:03},{a},{b}"),
+        ("s,t,score,time", "{a},{b},{i},{i}"),
         ("opened,who,whom", "{year}-01-31,{a},{b}"),
         (":START_ID(Person),since:int,:END_ID(Person),:TYPE", "{a},{year},{b},KNOWS"),
         ("#Interaction ID,Gene A,Gene B,Symbol A,Symbol B", "{i},{a},{b},G{a},G{b}"),
@@ -42,6 +43,7 @@ def test_the_ends_are_found_among_other_columns(read, header, row):
     [
         ("", "{i},{a},{b}"),
         ("", "{year},{a},{b}"),
+        ("", "1385982{i:03} {a} {b}"),
         ("ticket,who,whom", "T{i},p{a},p{b}"),
         ("interaction,name,selected,shared name,weight", "pp,G{a} (pp) G{b},false,G{a} (pp) G{b},0.4"),
         ("x,y,z", "0.{a}1,0.{b}1,0.{i}"),
@@ -56,6 +58,15 @@ def test_unclear_ends_are_refused(read, header, row):
 def test_a_header_under_a_hash_costs_no_link(read, options):
     text = table("#ID\tGene A\tGene B\tSymbol A\tSymbol B", "{i}\t{a}\t{b}\tG{a}\tG{b}")
     assert read(text, **options).n_edges == len(EDGES)
+
+
+def test_a_crosstab_in_a_file_is_refused(read):
+    with pytest.raises(ValueError, match="adjacency matrix"):
+        read("user,tea,jam,oil\nann,1,0,2\nbo,0,3,1\ncy,1,1,0\n")
+
+
+def test_two_of_neo4js_id_spaces_are_two_modes(read):
+    assert read(":START_ID(Person),:END_ID(Movie)\n1,1\n").nodes.tolist() == [(0, 1), (1, 1)]
 
 
 def test_a_parquet_index_holds_the_ends(tmp_path):
