@@ -141,7 +141,7 @@ def test_sweep_gpu(measure, contender, n_nodes):
 def test_sparse_rows(measure, data_dir, n_groups, where):
     """Each from a fit's start, and with its order of the nodes."""
     graph, _ = load_graph("com-dblp")
-    labels = find_communities(graph.adjacency(), n_groups, carve=True)
+    labels = find_communities(graph.adjacency(), n_groups)
     order = np.argsort(labels, kind="stable")
     with limit_threads(1):
         run, _ = our_sweeps(graph.adjacency(order=order), labels[order], where, sparse=n_groups > 64)

@@ -56,12 +56,13 @@ def build_parser() -> ArgumentParser:
     parser = _Parser(prog="fastrel", description="Find the groups and the missing links in a network.")
     parser.add_argument("--version", action="version", version=f"fastrel {fastrel.__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    demo, info, fit, links, evaluate = (
+    demo, info, fit, cut, links, evaluate = (
         commands.add_parser(name, help=summary, description=summary)
         for name, summary in (
             ("demo", "Find the groups of a generated graph, score them, and write a report to open."),
             ("info", "Describe a file's graph or, without a file, the back ends and versions."),
             ("fit", "Find a graph's groups, and write a table of node, group and confidence."),
+            ("cut", "Write a saved SBM's groups at another scale, with no new fit."),
             (
                 "links",
                 "Find the likeliest missing links, and write a table of source, target and probability.",
@@ -75,6 +76,19 @@ def build_parser() -> ArgumentParser:
     for command in (fit, links, evaluate):
         command.add_argument("file", metavar="FILE")
     fit.add_argument("--model", choices=MODELS, help="default: darm with features, else assortative-sbm")
+    fit.add_argument("--nested", action="store_true", help="for the SBM: groups of groups")
+    fit.add_argument(
+        "--known", metavar="FILE", help="a table of node ids and, last, the classes that they keep"
+    )
+    fit.add_argument("--init", metavar="FILE", help="an earlier fit's table, whose groups keep their numbers")
+    cut.add_argument("file", metavar="MODEL", help="a file from fit --save")
+    cut.add_argument("--groups", type=int, metavar="K", help="the number of groups")
+    for command in (fit, cut):
+        command.add_argument("--max-size", type=int, metavar="N", help="split the SBM's larger groups")
+        command.add_argument("--min-size", type=int, metavar="N", help="merge the SBM's smaller groups")
+        command.add_argument(
+            "--levels", action="store_true", help="a column for each level of the SBM's tree"
+        )
     links.add_argument("--top", type=int, default=100, metavar="K", help="how many links (default: 100)")
     links.add_argument("--per-node", action="store_true", help="K links for each node, not K in all")
     links.add_argument(
@@ -97,10 +111,14 @@ def build_parser() -> ArgumentParser:
             "--groups", type=int, metavar="K", help="the number of groups (default: inferred)"
         )
         command.add_argument("--weight-model", choices=("counts", "real"), help="how the SBM reads weights")
-    for command, formats in ((fit, ".csv, .tsv, .xlsx, .graphml or .gexf"), (links, ".csv, .tsv or .xlsx")):
+    for command in (fit, cut, links):
+        formats = ".csv, .tsv or .xlsx" if command is links else ".csv, .tsv, .xlsx, .graphml or .gexf"
         command.add_argument("--out", type=Path, metavar="FILE", help=f"{formats} (default: standard output)")
         command.add_argument("--save", type=Path, metavar="FILE", help="a model file, for fastrel.load")
-    fit.add_argument("--report", type=Path, metavar="HTML", help="a page in which to explore the groups")
+    for command in (fit, cut):
+        command.add_argument(
+            "--report", type=Path, metavar="HTML", help="a page in which to explore the groups"
+        )
     fit.add_argument(
         "--checkpoint", type=Path, metavar="FILE", help="lets the same command resume after a kill"
     )

@@ -12,9 +12,11 @@ import numpy as np
 import fastrel
 from fastrel import _backends
 from fastrel._checks import check_integer
+from fastrel._notices import notify
 from fastrel.cli.arguments import MODELS, PREDICTOR, read_file
 from fastrel.cli.labels import read_labels
 from fastrel.cli.outputs import check_outputs, collect_notices, write_table
+from fastrel.cli.scales import check_scales, with_levels
 from fastrel.graph import Graph
 from fastrel.io.results import GRAPHS, TABLES, check_output
 
@@ -42,13 +44,38 @@ def fit(arguments: Namespace) -> None:
         check_output(out, TABLES + GRAPHS, graph.n_nodes)
     name = arguments.model or ("assortative-sbm" if graph.features is None else "darm")
     _check_checkpoint(name, arguments)
+    check_scales(arguments, MODELS[name][0] == "SBM", name == "assortative-sbm" or arguments.nested)
     model = _fitted(name, graph, arguments.groups, arguments)
+    if arguments.max_size or arguments.min_size:
+        model = _cut(model, arguments)
+    _write_groups(model, arguments, notes)
+
+
+def cut(arguments: Namespace) -> None:
+    check_outputs(arguments, TABLES + GRAPHS)
+    notes, model = collect_notices(), fastrel.load(arguments.file)
+    if not isinstance(model, fastrel.SBM):
+        raise ValueError(f"{arguments.file} holds a {type(model).__name__}, and only an SBM can be cut")
+    check_scales(arguments, True, model.assortative or model.nested)
+    _write_groups(_cut(model, arguments), arguments, notes)
+
+
+def _cut(model: Any, arguments: Namespace) -> Any:
+    model = model.cut(arguments.groups, max_size=arguments.max_size, min_size=arguments.min_size)
+    sizes = np.bincount(model.labels_)
+    _say(f"cut into {len(sizes):,} group{'s' * (len(sizes) > 1)} of {sizes.min():,} to {sizes.max():,} nodes")
+    return model
+
+
+def _write_groups(model: Any, arguments: Namespace, notes: list[str]) -> None:
+    out = arguments.out
     _save(model, arguments.save)
     try:
         if out and out.suffix.lower() in GRAPHS:
             model.export(out)
         else:
-            write_table(model.to_frame().round({"confidence": 4}), out)
+            table = model.to_frame().round({"confidence": 4})
+            write_table(with_levels(table, model) if arguments.levels else table, out)
         _say_wrote(out)
     finally:  # also if the table's reader has gone away
         if arguments.report:
@@ -89,6 +116,8 @@ def evaluate(arguments: Namespace) -> None:
     graph, labels = read_file(arguments), None
     if arguments.labels is not None:
         labels = read_labels(arguments.labels, graph, getattr(arguments, "encoding", "utf-8"))
+        if n_unknown := sum(label is None for label in labels):
+            notify(f"ACC and NMI leave out the {n_unknown:,} of {len(labels):,} nodes that have no label")
     models = {
         name: _predictor(arguments) if name == PREDICTOR else _model(name, arguments.groups, arguments)
         for name in arguments.model or (PREDICTOR, *MODELS)
@@ -132,6 +161,8 @@ def _model(name: str, n_groups: int | None, arguments: Namespace) -> Any:
     kind, options = MODELS[name]
     if kind == "SBM" and arguments.weight_model:
         options = options | {"weight_model": arguments.weight_model}
+    if getattr(arguments, "nested", False):
+        options = options | {"nested": True}
     if getattr(arguments, "checkpoint", None):
         options = options | {"checkpoint": arguments.checkpoint}
     device, seed, n_threads = arguments.device, arguments.seed, arguments.threads
@@ -145,13 +176,22 @@ def _predictor(arguments: Namespace) -> Any:
 
 
 def _fitted(name: str, graph: Graph, n_groups: int | None, arguments: Namespace) -> Any:
+    from fastrel.models.summary import remarks  # which loads Numba
+
     model = _model(name, n_groups, arguments)
+    paths, encoding = (
+        {key: getattr(arguments, key, None) for key in ("known", "init")},
+        getattr(arguments, "encoding", "utf-8"),
+    )
+    given = {key: read_labels(path, graph, encoding) for key, path in paths.items() if path}
     start = time.perf_counter()
-    model.fit(graph)
+    model.fit(graph, **given)
     has_kernels = MODELS[name][0] != "SBM"
     on_gpu = "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()  # "auto" may keep off it
     backend = _backends.backend_for("cuda" if on_gpu else "cpu").name if has_kernels else "numba"
     _say(f"fitted {graph}")
     groups = f"{model.n_groups_} group{'' if model.n_groups_ == 1 else 's'}"
     _say(f"{name} found {groups} in {time.perf_counter() - start:.1f} s on the {backend} back end")
+    for remark in remarks(model):
+        _say(remark.replace("n_groups=, or --groups,", "--groups"))
     return model

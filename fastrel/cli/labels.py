@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from fastrel._notices import notify
 from fastrel.graph import Graph
 from fastrel.io.node_data import add_node_data
 from fastrel.io.records import Options, Records
@@ -17,6 +16,4 @@ def read_labels(path: str, graph: Graph, encoding: str) -> np.ndarray:
         raise ValueError(f"{path}: labels need two columns: the node's id first, and its class last")
     is_result = {"group", "confidence"} <= set(table)  # as `fit` writes it
     classes = table["group"] if is_result else table.iloc[:, -1]
-    if n_unknown := classes.isna().sum():
-        notify(f"ACC and NMI leave out the {n_unknown:,} of {len(classes):,} nodes that have no label")
     return classes.to_numpy(object, na_value=None)

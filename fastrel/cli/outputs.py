@@ -20,7 +20,9 @@ def check_outputs(arguments: Namespace, formats: tuple[str, ...] = ()) -> None:
     """Leaves `out`, `save`, `report` and `checkpoint` as paths that can be written, or as None."""
     given = vars(arguments)
     inputs = [
-        Path(given[name]).expanduser() for name in ("file", "features", "attributes") if given.get(name)
+        Path(given[name]).expanduser()
+        for name in ("file", "features", "attributes", "known")
+        if given.get(name)
     ]
     taken = {path: f"the input {path}" for path in inputs}
     for name in ("out", "save", "report", "checkpoint"):

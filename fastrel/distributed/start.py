@@ -5,7 +5,7 @@ All move single nodes to better clusters, and the first rank partitions those wi
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,10 +14,7 @@ from fastrel.distributed.group import GroupRanks
 from fastrel.distributed.louvain import move_nodes, volumes_of
 from fastrel.distributed.rows import Entries, Rows, scatter, whole_matrix
 from fastrel.models.mixed.start import starting_partition
-from fastrel.models.sbm.network import collapse, of_single_nodes
-from fastrel.models.sbm.objective import make_objective
-from fastrel.models.sbm.partition import Problem
-from fastrel.models.sbm.search import search
+from fastrel.models.sbm.communities import group_clusters
 from fastrel.partition import compact
 
 MOST_GATHERED = 1_000_000  # links, whose partition takes about as much memory as loading torch
@@ -26,8 +23,7 @@ _STALLED = 0.9  # a level must have fewer than this share of the nodes of the on
 
 
 class _Grouping(NamedTuple):
-    length: float  # in nats
-    n_found: int
+    saved: float  # nats, against one group
     groups: np.ndarray  # for each cluster
 
 
@@ -59,16 +55,14 @@ def _in_levels(rows: Rows, n_groups: int | None, rng: np.random.Generator, ranks
 
     # Small clusters are joined by chance links, so large ones are mixtures until single nodes sort them out.
     # Among too many clusters they cannot, so fewer are tried while that helps, or while no group shows.
-    best, labels = _Grouping(np.inf, 0, clusters), clusters
+    best, labels = _Grouping(-np.inf, clusters), clusters
     while True:
         clusters = _moved(rows, clusters, 1.0, 100, rng, ranks)
         level = _contracted(rows, clusters, ranks)
-        found = _group_clusters(
-            level, clusters, volumes_of(rows, ranks), n_groups, int(rng.integers(2**31)), ranks
-        )
-        if found.length < best.length:
+        found = _group_clusters(level, clusters, n_groups, ranks)
+        if found.saved > best.saved:
             best, labels = found, found.groups[clusters]
-        elif best.n_found > 1 or n_groups == 1:
+        elif best.saved > 0 or n_groups == 1:
             break
         joined, resolution = _join(level, 1 / 3, resolution, rng, ranks)
         if not 1 < joined.max() + 1 < len(joined):
@@ -121,36 +115,14 @@ def _contracted(rows: Rows, clusters: np.ndarray, ranks: GroupRanks) -> Rows:
     return scatter(summed(), cuts, dtype, ranks)
 
 
-def _group_clusters(
-    level: Rows, clusters: np.ndarray, degrees: np.ndarray, n_groups: int | None, seed: int, ranks: GroupRanks
-) -> _Grouping:
+def _group_clusters(level: Rows, clusters: np.ndarray, n_groups: int | None, ranks: GroupRanks) -> _Grouping:
     n_bytes = 0 if ranks.rank else 60 * level.nnz + 300 * level.shape[0] + 80 * len(clusters)
     ranks.require_memory(n_bytes, "grouping the starting clusters", "give rank 0 more memory")
-    blocks = whole_matrix(level, ranks)
-    found: Any = None if blocks is None else _search(blocks, clusters, degrees, n_groups, seed)
+    found = None
+    if (blocks := whole_matrix(level, ranks)) is not None:
+        groups, saved = group_clusters(blocks, np.bincount(clusters), n_groups)
+        found = _Grouping(saved, groups)
     return ranks.gather(found)[0]
-
-
-def _search(
-    blocks: sp.csr_array, clusters: np.ndarray, degrees: np.ndarray, n_groups: int | None, seed: int
-) -> _Grouping:
-    """By the description length of the whole graph."""
-    degrees = np.column_stack([degrees, np.zeros(len(degrees), np.int64)])
-    nodes = of_single_nodes(np.zeros(len(degrees) + 1, np.int64), np.zeros(0, np.uint32), degrees, 0)
-    objective = make_objective(nodes, assortative=True)._replace(n_arcs=int(degrees.sum()))
-    inside = blocks.diagonal().astype(np.int64)
-    between = blocks - sp.diags_array(inside, dtype=np.int64)
-    network = collapse(nodes, clusters.view(np.uint32))._replace(
-        starts=between.indptr.astype(np.int64),
-        ends=between.indices.astype(np.uint32),
-        counts=between.data,
-        loops=inside // 2,
-    )
-    rng = np.random.default_rng(seed)
-    best = search(Problem(network, objective, rng))
-    if n_groups is not None and n_groups < best.n_groups:
-        best = search(Problem(network, objective, rng, n_groups=n_groups), best.labels)
-    return _Grouping(best.length, best.n_groups, compact(best.labels, np.int32))
 
 
 def _split(labels: np.ndarray, n_groups: int, clusters: np.ndarray) -> np.ndarray:

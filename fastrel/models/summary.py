@@ -12,6 +12,7 @@ from fastrel.io.names import display_names
 from fastrel.partition import count_blocks
 
 _N_SHOWN = 10
+_MAIN_SHARE = 0.8  # of the links: beside an undivided group with so many, small components are no structure
 
 
 class FittedGroups(Protocol):
@@ -19,6 +20,7 @@ class FittedGroups(Protocol):
 
     graph_: Graph
     labels_: np.ndarray
+    n_groups: int | None
     n_groups_: int
     memberships_: Any
 
@@ -81,7 +83,25 @@ def group_table(model: FittedGroups, n_groups: int, n_nodes: int = 5) -> pd.Data
 def headline(model: FittedGroups) -> str:
     sizes = group_sizes(model)
     listed = ", ".join(f"{size}" for size in sizes[:_N_SHOWN]) + ", …" * (len(sizes) > _N_SHOWN)
-    return f"{len(sizes):,} group{'s' * (len(sizes) > 1)} ({listed}) in {model.graph_}"
+    line = f"{len(sizes):,} group{'s' * (len(sizes) > 1)} ({listed}) in {model.graph_}"
+    return "; ".join([line, *remarks(model)])
+
+
+def remarks(model: FittedGroups) -> list[str]:
+    """Whether the links showed no groups, and which group holds only the nodes without links."""
+    counts, sides, found = links_between(model), model.graph_.sides, []
+    inside, touching = inside_and_touching(counts)
+    # One group for each side of a bipartite graph says nothing either.
+    only_sides = sides is not None and model.n_groups_ == 2 and np.ptp(model.labels_ ^ sides) == 0
+    undivided = inside.sum() == counts.sum() and inside.max() >= _MAIN_SHARE * inside.sum()
+    if model.n_groups is None and (undivided or only_sides):
+        found.append("no group structure found (n_groups=, or --groups, forces a division)")
+    sizes = group_sizes(model) * (touching == 0)
+    if sizes.any() and model.n_groups_ > 1:
+        found.append(
+            f"group {sizes.argmax()} holds {sizes.max():,} unlinked node{'s' * int(sizes.max() > 1)}"
+        )
+    return found
 
 
 def as_html(model: FittedGroups, title: str, subtitle: str) -> str:

@@ -17,6 +17,21 @@ def compact(labels: np.ndarray, dtype: DTypeLike = np.intp) -> np.ndarray:
     return numbers.astype(dtype)[labels]
 
 
+def per_group(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each group, the value that its members share."""
+    shared = np.zeros(int(labels.max()) + 1, values.dtype)
+    shared[labels] = values
+    return shared
+
+
+def row_argmax(matrix: sp.csr_array) -> np.ndarray:
+    """The column of each row's largest stored entry, or 0. SciPy's own loops over the rows in Python."""
+    rows = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+    order, best = np.argsort(matrix.data, kind="stable"), np.zeros(matrix.shape[0], np.int64)
+    best[rows[order]] = matrix.indices[order]
+    return best
+
+
 def renumber_by_size(labels: np.ndarray, n_groups: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Labels numbered by falling group size, ties by their first node; and the old number of each new group.
 

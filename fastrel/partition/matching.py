@@ -37,3 +37,18 @@ def match_groups(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:
     [1, 0, -1]
     """
     return best_matching(contingency(labels, reference))
+
+
+def continued_numbers(labels: np.ndarray, earlier: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """For each of K groups, the number of the `earlier` group that it continues, so that 0 to K − 1 are used.
+
+    `numbers` has one for each earlier group. New groups, and any whose number is K or more, fill the gaps.
+
+    >>> continued_numbers(np.array([0, 0, 1, 2]), np.array([1, 1, -1, 0]), np.array([0, 2])).tolist()
+    [2, 1, 0]
+    """
+    matches = match_groups(labels, earlier)
+    found = np.where(matches >= 0, numbers[matches], -1)
+    lacking = (found < 0) | (found >= len(found))
+    found[lacking] = np.setdiff1d(np.arange(len(found)), found)
+    return found

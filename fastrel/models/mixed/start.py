@@ -41,7 +41,7 @@ def starting_partition(
 ) -> np.ndarray:
     if likelihood == "full":  # its groups may avoid each other
         return SBM(n_groups, degree_corrected=False, random_state=seed, progress=False).fit_predict(adjacency)
-    labels = find_communities(adjacency, n_groups, seed, carve=(n_groups or 0) > SETTINGS.max_dense_groups)
+    labels = find_communities(adjacency, n_groups, seed)
     return labels if n_groups else without_overlaps(adjacency, labels)
 
 

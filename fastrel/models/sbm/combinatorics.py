@@ -93,3 +93,11 @@ def log_partitions(table: Tables, total: int, n_parts: int) -> float:
     above = table.szekeres[knot + 1, 0] + root * table.szekeres[knot + 1, 1]
     stirling = 1 / (6.0 * n_parts)  # the next term of n! (n − 1)!, which matters for few parts
     return below + (position - knot) * (above - below) - log_total - stirling
+
+
+@inlined
+def weights_cost(count: int, moments: complex) -> float:
+    """Minus the log marginal likelihood of `count` normal values. The prior weighs as one standard value."""
+    spread = 1 + max(moments.imag - moments.real * moments.real / (count + 1), 0.0)
+    shape = (count + 1) / 2
+    return shape * math.log(math.pi * spread) + math.log(count + 1) / 2 - math.lgamma(shape)

@@ -1,60 +1,54 @@
-"""The project's one partitioner for a symmetric sparse adjacency matrix."""
-
-from dataclasses import replace
+"""The assortative blockmodel's communities as a start for other models."""
 
 import numpy as np
 import scipy.sparse as sp
 
-from fastrel.models.sbm.clusters import undirected_arcs
-from fastrel.models.sbm.network import collapse, from_adjacency, per_group, ranks
-from fastrel.models.sbm.objective import make_objective
-from fastrel.models.sbm.partition import Problem
-from fastrel.models.sbm.search import search
+from fastrel.models.sbm.assortative.evidence import prune
+from fastrel.models.sbm.assortative.linkage import Blocks
+from fastrel.models.sbm.assortative.merges import ordered_merges
+from fastrel.models.sbm.assortative.parts import whole
+from fastrel.models.sbm.assortative.solver import Communities
+from fastrel.models.sbm.scales import Dendrogram, joined
+from fastrel.partition import compact
+from fastrel.partition.arcs import as_arcs
 from fastrel.partition.jit import compile_notice
-from fastrel.partition.louvain import Modularity, local_moves
 
 
-def find_communities(
-    adjacency: sp.sparray, n_groups: int | None = None, seed: int = 0, *, carve: bool = False
-) -> np.ndarray:
-    """One community for each node, numbered from 0, by the assortative degree-corrected blockmodel.
+def find_communities(adjacency: sp.sparray, n_groups: int | None = None, seed: int = 0) -> np.ndarray:
+    """One community for each node of a symmetric matrix, in which any entry but zero is one link.
 
-    Any entry but zero is one link. Noise gives one group. A given `n_groups` is obeyed exactly. If the graph
-    supports fewer, the likelihood decides: the description length would give each spare group a single node.
-    With `carve`, the supported groups stay, and the spare ones go to the tightest clusters inside them.
+    By default they are the finest that the links support. A given `n_groups` is obeyed exactly, and the
+    groups are then of like volumes where the links allow it.
     """
-    n_nodes = adjacency.shape[0]
+    n_nodes, matrix = adjacency.shape[0], sp.csr_array(adjacency)
     if n_groups is not None and not 1 <= n_groups <= n_nodes:
         raise ValueError(f"n_groups must be between 1 and the {n_nodes} nodes, not {n_groups}")
+    if not (matrix.has_canonical_format and matrix.data.all()) or matrix.diagonal().any():
+        upper = sp.triu(matrix, 1, format="csr") != 0
+        matrix = sp.csr_array(upper + upper.T)
     with compile_notice():
-        network = from_adjacency(adjacency)
-        problem = Problem(network, make_objective(network, assortative=True), np.random.default_rng(seed))
-        best = search(problem)
-        labels = best.labels
-        if carve and n_groups and n_groups > best.n_groups:
-            labels = _carved(problem, ranks(labels), n_groups)
-        if n_groups not in (None, ranks(labels).max() + 1):
-            objective = make_objective(network, priors=n_groups < best.n_groups, assortative=True)
-            labels = search(replace(problem, objective=objective, n_groups=n_groups), labels).labels
-    return ranks(labels).astype(np.int64)
+        solver = Communities(whole(as_arcs(matrix, weighted=False)), seed)
+        labels = solver.leaves()
+        if n_groups not in (None, labels.max() + 1):
+            labels = solver.refine(Dendrogram(solver, [labels]).by_number(n_groups or 1))
+    return labels.astype(np.int64)
 
 
-def _carved(problem: Problem, labels: np.ndarray, n_groups: int) -> np.ndarray:
-    """Up to `n_groups`. The likelihood alone would halve the large groups, whether or not they have halves.
+def group_clusters(
+    links: sp.csr_array, sizes: np.ndarray, most: int | None = None
+) -> tuple[np.ndarray, float]:
+    """The supported groups of clusters, at `most` so many, and the nats that they save against none.
 
-    Clusters are modularity's, at the resolution of a group of average volume. The tightest are those whose
-    members have most links inside, times the share that those are of their links.
+    `links` counts the arcs between clusters of these `sizes`, and on its diagonal those inside them.
     """
-    network, sizes = problem.network, np.bincount(labels)
-    prices = np.full(len(sizes), len(sizes) / max(2 * problem.objective.n_links, 1))
-    modularity = Modularity(network.volumes.astype(float), labels.astype(np.int32), prices)
-    clusters = ranks(local_moves(undirected_arcs(network), modularity, 10, int(problem.rng.integers(2**31))))
-    blocks = collapse(network, clusters)
-    tightness = blocks.loops / blocks.sizes * blocks.loops / np.maximum(blocks.volumes, 1)
-    tightness[2 * blocks.sizes >= sizes[per_group(labels, clusters)]] = 0  # it would stand for its group
-    places, n_taken, carved = np.argsort(np.argsort(-tightness, kind="stable")), 0, labels
-    n_clusters = int(np.count_nonzero(tightness))
-    while (n_lacking := n_groups - int(carved.max()) - 1) and n_taken < n_clusters:
-        n_taken = min(n_taken + n_lacking, n_clusters)  # a group may have been used up
-        carved = ranks(np.where(places[clusters] < n_taken, len(sizes) + clusters, labels))
-    return carved
+    inside = links.diagonal().astype(np.float64)
+    between = sp.csr_array(links - sp.diags_array(inside))
+    blocks = Blocks(as_arcs(between), inside, links.sum(axis=1).astype(np.float64), sizes.astype(np.float64))
+    with compile_notice():
+        labels, saved = prune(blocks, np.ones(len(sizes)))
+        unlinked = blocks.volumes == 0
+        labels = compact(np.where(unlinked, len(labels), labels), np.int32)
+        if most is not None and (n_found := int(labels.max()) + 1) > most:
+            merges = ordered_merges(blocks.merged(labels), np.zeros(n_found, np.int32))
+            labels = joined(labels, merges.pairs[: n_found - most])
+    return labels.astype(np.int32), float(saved.sum())

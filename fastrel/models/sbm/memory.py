@@ -8,7 +8,7 @@ import numpy as np
 from fastrel._memory import SMALL
 from fastrel.graph import Graph
 from fastrel.graph.values import DENSE_CELLS
-from fastrel.models.sbm.posterior import N_SAMPLES
+from fastrel.models.sbm.settings import SETTINGS
 
 # For each link: the arcs, and at the peak two collapsed forms of them with nearly as many.
 _PER_LINK = {None: 58, "counts": 110, "real": 180}
@@ -27,6 +27,6 @@ def fit_bytes(graph: Graph, weight_model: str | None, n_groups: int | None, asso
 
 def posterior_bytes(graph: Graph, weight_model: str | None, n_groups: int) -> int:
     n_cells = graph.n_nodes * n_groups
-    per_node = 200 + 2 * N_SAMPLES * np.min_scalar_type(n_groups - 1).itemsize
+    per_node = 200 + 2 * SETTINGS.n_samples * np.min_scalar_type(n_groups - 1).itemsize
     dense = 8 * n_cells * (n_cells <= DENSE_CELLS)
     return _PER_SAMPLED_LINK[weight_model] * graph.n_edges + per_node * graph.n_nodes + dense

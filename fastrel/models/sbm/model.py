@@ -1,78 +1,44 @@
 """The stochastic blockmodel as an estimator."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, pairwise
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from fastrel._checks import check_choice
+from fastrel._backends import limit_threads
+from fastrel._checks import check_choice, check_integer
 from fastrel._memory import require_memory
+from fastrel._seeds import Seed
 from fastrel.graph import Graph
-from fastrel.graph.values import dense_if_small
 from fastrel.models.base import GroupModel
-from fastrel.models.sbm.hierarchy import Levels, fit_hierarchy, nested_length
+from fastrel.models.sbm.assortative.length import planted_length
+from fastrel.models.sbm.assortative.solver import best_weighting, communities_of
+from fastrel.models.sbm.general.hierarchy import fit_hierarchy, nested_length
+from fastrel.models.sbm.general.network import ranks
+from fastrel.models.sbm.general.search import search
+from fastrel.models.sbm.general.solver import Blockmodel, flat_length, problem_of
+from fastrel.models.sbm.known import with_classes
 from fastrel.models.sbm.memory import fit_bytes, posterior_bytes
-from fastrel.models.sbm.network import collapse, ranks
-from fastrel.models.sbm.objective import BERNOULLI, POISSON, level_length, make_objective
-from fastrel.models.sbm.partition import Partition, Problem
-from fastrel.models.sbm.posterior import LinkOdds, block_totals, memberships, sample_partitions
-from fastrel.models.sbm.search import search
-from fastrel.models.sbm.weights import (
-    behave_as_counts,
-    choose_weight_model,
-    loopless_length,
-    network_of,
-    noise_length,
-)
-from fastrel.partition import Labelling
+from fastrel.models.sbm.posterior import LinkOdds, memberships, parameters
+from fastrel.models.sbm.scales import Dendrogram, Solver, levels_above
+from fastrel.models.sbm.terms import BERNOULLI, POISSON, Terms
+from fastrel.models.sbm.weights import choose_weight_model
+from fastrel.partition import Labelling, compact, continued_numbers, per_group, renumber_by_size
 from fastrel.partition.jit import compile_notice
 from fastrel.ranking import Proposer, Structure
 from fastrel.storage import stored
 
-_OF_ONE_FIT = ("memberships_", "_samples", "_unsure", "_link_odds", "levels_", "log_likelihood_")
-
-
-@dataclass(frozen=True)
-class _Terms:
-    """The options as they were at the fit, so that sampling later is not swayed by `set_params`."""
-
-    weight_model: str | None
-    law: int
-    priors: bool
-    degree_corrected: bool
-    assortative: bool
-    two_sided: bool
-    seed: int
-
-    def problem(self, graph: Graph) -> Problem:
-        network = network_of(graph, self.weight_model)
-        objective = make_objective(
-            network,
-            law=self.law,
-            priors=self.priors,
-            degree_corrected=self.degree_corrected,
-            assortative=self.assortative,
-        )
-        return Problem(
-            network, objective, np.random.default_rng(self.seed), graph.sides if self.two_sided else None
-        )
-
-    def loses_to_noise(self, graph: Graph, counted: Partition) -> bool:
-        """Whether the groups found in counts only make up for weights that are not repeated links."""
-        if graph.weights is None or counted.n_groups <= 1 + self.two_sided:
-            return False
-        present = graph.weights > 0
-        linked, weights = graph.with_links(present), graph.weights[present]
-        if behave_as_counts(linked.links, weights):
-            return False
-        return noise_length(replace(self, weight_model=None).problem(linked), weights) < loopless_length(
-            counted
-        )
+# What follows from `labels_`. Most of it is worked out when it is first asked for.
+_OF_ONE_PARTITION = (
+    *("memberships_", "levels_", "description_length_", "log_likelihood_", "block_matrix_"),
+    *("degree_parameters_", "group_classes_", "_samples", "_unsure", "_link_odds", "_fixed"),
+)
 
 
 class SBM(GroupModel):
@@ -80,16 +46,19 @@ class SBM(GroupModel):
 
     Parameters
     ----------
-    n_groups : obeyed exactly; by default, the number that describes the graph most briefly.
+    n_groups : obeyed exactly; by default it is inferred.
     degree_corrected : let degrees vary freely within a group. Without it, groups also sort nodes by degree.
-    assortative : look only for communities, whose members link to each other more than to the rest.
+    assortative : look only for communities, whose members link to each other more than to the rest. They form
+        a tree, of which `labels_` is the cut that stands out most.
     nested : describe the groups by groups of groups, which lets large graphs have small groups.
-    weight_model : "counts" of links, or "real" values with a distribution for each pair of groups.
-        "auto" takes whole numbers as counts, unless noise describes them better than repeated links do.
+    weight_model : "real", which "auto" means, goes by the weights' order alone. "counts" takes each unit of
+        weight for one more link.
     objective : "description_length", or "likelihood", which needs `n_groups`.
     distribution : of the links on a pair of nodes under the likelihood: "poisson", or, without degree
         correction, "bernoulli".
-    random_state, device, n_threads, progress : as for every model. The fit runs on one CPU thread.
+    random_state, device, n_threads, progress : as for every model.
+
+    `fit` takes `known=`, the classes of some nodes, and `init=`, an earlier partition to go on from.
 
     Attributes
     ----------
@@ -98,7 +67,8 @@ class SBM(GroupModel):
     block_matrix_, degree_parameters_ : ω (K×K) and θ, where θ_a θ_b ω_kl links are expected from a in k to
         b in l. With degree correction θ sums to 1 in each group, so that ω counts links; without, θ is 1.
         For a directed graph θ is N×2: out, then in.
-    levels_ : when nested, each node's group at each level, from `labels_` up to a single group.
+    levels_ : if assortative or nested, each node's group at each level, from `labels_` up to one group.
+    finest_labels_ : the smallest groups that the links support. They lie within those of `labels_`.
     weight_model_ : "counts", "real" or None.
 
     Examples
@@ -111,17 +81,22 @@ class SBM(GroupModel):
 
     _uses_weights = True
     _uses_direction = True
+    _predicts_any_link = True
+    _strata: list[np.ndarray]  # the partitions that the dendrogram passes through; see `Dendrogram`
+    _weight_power: float
     # With its samples stored, a loaded model runs no compiled loop.
     _stored = stored.fields(
         memberships_=None,
         _samples=stored.Indices("* N", "K"),
-        _terms=stored.Record(_Terms),
+        _terms=stored.Record(Terms),
         weight_model_=str | None,
         description_length_=float,
         log_likelihood_=stored.IfSet(float),
         block_matrix_=stored.Matrix("K K"),
         degree_parameters_=stored.Floats("N ..."),
         levels_=stored.IfSet(stored.Several(stored.Indices("N", "K"))),
+        _strata=stored.IfSet(stored.Several(stored.Indices("N", "N"))),
+        _weight_power=stored.IfSet(float),
     )
 
     def __init__(
@@ -134,7 +109,7 @@ class SBM(GroupModel):
         weight_model: str = "auto",
         objective: str = "description_length",
         distribution: str = "poisson",
-        random_state: int | None = 0,
+        random_state: Seed = 0,
         device: str = "auto",
         n_threads: int | None = None,
         progress: bool | str = "auto",
@@ -148,6 +123,69 @@ class SBM(GroupModel):
         self.weight_model = weight_model
         self.objective = objective
         self.distribution = distribution
+
+    def cut(
+        self, n_groups: int | None = None, *, max_size: int | None = None, min_size: int | None = None
+    ) -> Self:
+        """A fitted model of the same graph at another scale, from this fit's tree. This model stays as it is.
+
+        Cuts by `n_groups` nest. `max_size` splits the groups that are larger, and `min_size` merges those
+        that are smaller. A cut may go below `finest_labels_`, where the links no longer support the groups.
+
+        >>> graph, truth = fastrel.datasets.planted_partition(600, 6)
+        >>> model = SBM(assortative=True).fit(graph)
+        >>> model.cut(2).n_groups_, int(np.bincount(model.cut(max_size=50).labels_).max()) <= 50
+        (2, True)
+        """
+        self._require_groups()
+        _check_cut(len(self.labels_), n_groups, max_size, min_size)
+        with limit_threads(self.n_threads), compile_notice():
+            tree = Dendrogram(self._solver(), self._tree_strata())
+            labels = tree.by_number(int(n_groups)) if n_groups else tree.strata[1]
+            if max_size:
+                labels = tree.by_largest(max_size)
+            if min_size:
+                labels = tree.without_small(
+                    labels, self.graph_.positive().links, min_size, max_size or len(labels)
+                )
+                if np.bincount(labels).min() < min_size:
+                    raise ValueError(
+                        f"no cut was found with groups of {min_size} to {max_size} nodes: widen the range"
+                    )
+            other = copy(self)
+            other.n_groups, other._strata = n_groups, tree.strata
+            other._set_partition(labels)
+            if self.nested and not self._terms.assortative:
+                other.levels_ = other._levels(tree.solver)
+        return other
+
+    @property
+    def finest_labels_(self) -> np.ndarray:
+        return renumber_by_size(compact(self._tree_strata()[0] * np.int64(self.n_groups_) + self.labels_))[0]
+
+    @cached_property
+    def levels_(self) -> list[np.ndarray]:
+        if not self._terms.assortative:
+            raise AttributeError("levels_ needs SBM(assortative=True) or SBM(nested=True)")
+        return self._levels(self._solver())
+
+    @cached_property
+    def description_length_(self) -> float:
+        return self._length(priors=True)
+
+    @cached_property
+    def log_likelihood_(self) -> float:
+        if self._terms.priors:
+            raise AttributeError("log_likelihood_ needs SBM(objective='likelihood')")
+        return -self._length(priors=False)
+
+    @cached_property
+    def block_matrix_(self) -> np.ndarray | sp.csr_array:
+        return parameters(self.graph_.positive(), self.labels_, self._terms)[0]
+
+    @cached_property
+    def degree_parameters_(self) -> np.ndarray:
+        return parameters(self.graph_.positive(), self.labels_, self._terms)[1]
 
     @cached_property
     def memberships_(self) -> np.ndarray | sp.csr_array:
@@ -180,10 +218,9 @@ class SBM(GroupModel):
                 "and assortative=False"
             )
 
-    def _fit(self, graph: Graph, init: Labelling | None = None) -> None:
-        start = None if init is None else init.labels + 1  # the nodes that it leaves out share a group
-        terms = _Terms(
-            self._first_weight_model(graph),
+    def _fit(self, graph: Graph, known: Labelling | None = None, init: Labelling | None = None) -> None:
+        self._terms = terms = Terms(
+            self._weight_model(graph),
             BERNOULLI if self.distribution == "bernoulli" else POISSON,
             self.objective != "likelihood",
             self.degree_corrected,
@@ -191,90 +228,108 @@ class SBM(GroupModel):
             two_sided=graph.bipartite and not self.assortative and self.n_groups != 1,
             seed=self._seed(),
         )
+        self.weight_model_, n_groups = terms.weight_model, self.n_groups and int(self.n_groups)
+        lighter = ["lower n_groups"] * bool(n_groups) + ["drop the weights"] * bool(terms.weight_model)
+        n_bytes = fit_bytes(graph, terms.weight_model, n_groups, terms.assortative)
+        self._require_memory(n_bytes, ", or ".join([*lighter, "fit a part of the graph"]))
         with compile_notice(), self._progress(unit=" steps") as bar:
-            self._terms, problem, labels = self._search(graph, terms, start, bar.update)
-            self.weight_model_ = self._terms.weight_model
-            levels = fit_hierarchy(problem, labels) if self.nested else [labels]
-            self._set_levels(levels)
-            self._set_scores(problem, levels)
-        self._set_parameters(problem.network.degrees)
+            find = self._find_communities if self.assortative else self._find_blocks
+            solver, strata = find(graph, None if init is None else init.labels, bar.update)
+            if known is not None:
+                labels = with_classes(
+                    Dendrogram(solver, strata), graph.adjacency(np.float32), known.labels, n_groups
+                )
+                strata = [compact(strata[0] * np.int64(labels.max() + 1) + labels), labels]
+            self._set_partition(strata[1], init)
+            self._strata = strata
+            if known is not None:
+                self._set_classes(known)
+                self._fixed = known.labels >= 0
+            if self.nested and not self.assortative:
+                self._set_hierarchy(graph)
 
-    def _first_weight_model(self, graph: Graph) -> str | None:
+    def _weight_model(self, graph: Graph) -> str | None:
         if graph.weights is not None and self.distribution == "bernoulli":
             self._notify("the Bernoulli SBM does not use the links' weights: it fits the plain links")
             return None
         return choose_weight_model(graph, self.weight_model)
 
-    def _search(
-        self, graph: Graph, terms: _Terms, start: np.ndarray | None, on_step: Callable[[], object]
-    ) -> tuple[_Terms, Problem, np.ndarray]:
-        """The best flat partition, and the terms that it was found under: "auto" may revise them."""
-        n_groups = None if self.n_groups is None else int(self.n_groups)
-
-        def fit(terms: _Terms) -> Partition:
-            n_bytes = fit_bytes(graph, terms.weight_model, n_groups, terms.assortative)
-            lighter = ["lower n_groups"] * bool(n_groups) + ["drop the weights"] * bool(terms.weight_model)
-            self._require_memory(n_bytes, ", or ".join([*lighter, "fit a part of the graph"]))
-            return search(replace(terms.problem(graph), n_groups=n_groups, on_step=on_step), start)
-
-        best, reason = fit(terms), ""
-        if self.weight_model == "auto" and terms.weight_model is not None:
-            if terms.weight_model == "counts" and n_groups is None and terms.loses_to_noise(graph, best):
-                terms, reason = replace(terms, weight_model="real"), ", as they are unlike counts of links"
-                del best  # or two networks would be in memory
-                best = fit(terms)
-            meaning = "counts of links" if terms.weight_model == "counts" else "real values"
-            self._notify(f"SBM takes the weights as {meaning} (weight_model={terms.weight_model!r}){reason}")
-        return terms, best.problem, ranks(best.labels)
-
-    def _set_levels(self, levels: Levels) -> None:
-        numbered: Levels = []
-        for labels in reversed(list(accumulate(levels, lambda below, parents: parents[below]))):
-            self.n_groups_ = len(self._set_labels(labels, int(labels.max()) + 1))
-            numbered.insert(0, self.labels_)
-        for name in _OF_ONE_FIT:
-            self.__dict__.pop(name, None)
-        if self.nested:
-            self.levels_ = numbered
-
-    def _set_scores(self, problem: Problem, levels: Levels) -> None:
-        blocks = collapse(problem.network, levels[0])
-        if not problem.objective.priors:
-            self.log_likelihood_ = -level_length(problem.objective, blocks, True)
-        # Under a hierarchy the links between communities are described block by block.
-        assortative = self.assortative and not self.nested
-        objective = make_objective(
-            problem.network, degree_corrected=self.degree_corrected, assortative=assortative
+    def _find_communities(
+        self, graph: Graph, start: np.ndarray | None, on_step: Callable[[], object]
+    ) -> tuple[Solver, list[np.ndarray]]:
+        solver, self._weight_power = best_weighting(graph, self._terms)
+        solver.on_step = on_step
+        return solver, list(
+            solver.find(start) if self.n_groups is None else solver.find_number(int(self.n_groups), start)
         )
-        if self.nested:
-            self.description_length_ = nested_length(replace(problem, objective=objective), levels)
-        else:
-            self.description_length_ = level_length(objective, blocks, True)
 
-    def _set_parameters(self, degrees: np.ndarray) -> None:
-        graph, labels, sizes = self.graph_, self.labels_, np.bincount(self.labels_)
-        counts = graph.weights if self.weight_model_ == "counts" else None
-        blocks = block_totals(graph.links, labels, len(sizes), graph.directed, counts).tocoo()
-        theta = np.ones((len(labels), 1 + graph.directed))
-        if self.degree_corrected:
-            for column, degree in zip(theta.T, degrees.T, strict=False):
-                volumes = np.bincount(labels, degree)[labels]
-                column[:] = np.where(volumes > 0, degree / np.maximum(volumes, 1), 1 / sizes[labels])
-        else:
-            no_loops = (blocks.row == blocks.col) & (self.distribution == "bernoulli")
-            blocks.data /= np.maximum(sizes[blocks.row] * (sizes[blocks.col] - no_loops), 1)
-        self.block_matrix_ = dense_if_small(blocks)
-        self.degree_parameters_ = theta if graph.directed else theta[:, 0]
+    def _find_blocks(
+        self, graph: Graph, start: np.ndarray | None, on_step: Callable[[], object]
+    ) -> tuple[Solver, list[np.ndarray]]:
+        problem = replace(
+            problem_of(graph, self._terms), n_groups=self.n_groups and int(self.n_groups), on_step=on_step
+        )
+        labels = ranks(
+            search(problem, None if start is None else start + 1).labels
+        )  # new nodes share a group
+        levels = fit_hierarchy(problem, labels) if self.nested else [labels]
+        levels = list(accumulate(levels, lambda below, parents: parents[below]))
+        if self._terms.two_sided and not self.nested:
+            levels.append(problem.families)
+        return Blockmodel(problem, self._terms.seed), [levels[0], *levels]
+
+    def _set_partition(self, labels: np.ndarray, init: Labelling | None = None) -> None:
+        for name in (*_OF_ONE_PARTITION, *self._derived):
+            self.__dict__.pop(name, None)
+        self.n_groups_ = len(self._set_labels(labels, int(labels.max()) + 1))
+        if init is not None:
+            numbers = init.values if init.values.dtype.kind in "iu" else np.arange(len(init.values))
+            self.labels_ = continued_numbers(self.labels_, init.labels, numbers.astype(np.int64))[
+                self.labels_
+            ]
+
+    def _set_hierarchy(self, graph: Graph) -> None:
+        problem, above = problem_of(graph, self._terms), self._strata[2:]
+        self.levels_ = [self.labels_, *(renumber_by_size(labels)[0] for labels in above)]
+        if self.levels_[-1].any():  # known classes have replaced the fitted hierarchy
+            self.levels_ = self._levels(Blockmodel(problem, self._terms.seed))
+        steps = [self.labels_, *(per_group(upper, lower) for lower, upper in pairwise(self.levels_))]
+        self.description_length_ = nested_length(problem, [ranks(labels) for labels in steps])
+
+    def _tree_strata(self) -> list[np.ndarray]:
+        """A version-1 file has only the levels that it shows."""
+        strata = vars(self).get("_strata") or [self.labels_, *vars(self).get("levels_", [self.labels_])]
+        return strata if len(strata) > 1 else strata * 2
+
+    def _solver(self, on_step: Callable[[], object] = bool) -> Solver:
+        graph = self.graph_.positive()
+        if self._terms.assortative:
+            return replace(
+                communities_of(graph, self._terms, getattr(self, "_weight_power", 0.0)), on_step=on_step
+            )
+        return Blockmodel(replace(problem_of(graph, self._terms), on_step=on_step), self._terms.seed)
+
+    def _levels(self, solver: Solver) -> list[np.ndarray]:
+        with compile_notice():
+            return [
+                self.labels_,
+                *(renumber_by_size(labels)[0] for labels in levels_above(solver, self.labels_)),
+            ]
+
+    def _length(self, priors: bool) -> float:
+        self._require_groups()
+        with compile_notice():
+            length = planted_length if self._terms.assortative else flat_length
+            return length(self.graph_.positive(), self.labels_, self._terms, priors)
 
     @cached_property
     def _samples(self) -> np.ndarray:
         check_is_fitted(self, "labels_")
         n_bytes = posterior_bytes(self.graph_, self._terms.weight_model, self.n_groups_)
         require_memory(n_bytes, "sampling this SBM's posterior", "labels_ and communities() need none")
-        with compile_notice(), self._progress(description="SBM posterior", unit=" sweeps") as bar:
-            return sample_partitions(
-                replace(self._terms.problem(self.graph_), on_step=bar.update), self.labels_
-            )
+        bar = self._progress(description="SBM posterior", unit=" sweeps")
+        with limit_threads(self.n_threads), compile_notice(), bar:
+            return self._solver(bar.update).sample(self.labels_, getattr(self, "_fixed", None))
 
     @cached_property
     def _unsure(self) -> np.ndarray:
@@ -282,6 +337,16 @@ class SBM(GroupModel):
 
     @cached_property
     def _link_odds(self) -> LinkOdds:
-        graph = self.graph_
-        links = graph.links[graph.weights != 0] if self.weight_model_ == "counts" else graph.links
-        return LinkOdds(links, self.labels_, graph.sides, graph.directed, self._terms.degree_corrected)
+        graph = self.graph_.positive()
+        return LinkOdds(graph.links, self.labels_, graph.sides, graph.directed, self._terms.degree_corrected)
+
+
+def _check_cut(n_nodes: int, n_groups: Any, max_size: Any, min_size: Any) -> None:
+    for name, value in (("n_groups", n_groups), ("max_size", max_size), ("min_size", min_size)):
+        check_integer(name, value, 1, optional=True)
+        if name != "max_size" and value and value > n_nodes:
+            raise ValueError(f"{name} is {value}, but the graph has only {n_nodes} nodes")
+    if n_groups and (max_size or min_size):
+        raise ValueError("a cut goes by n_groups or by the groups' sizes, not by both")
+    if max_size and min_size and min_size > max_size:
+        raise ValueError(f"min_size is {min_size}, which is above the largest size, {max_size}")

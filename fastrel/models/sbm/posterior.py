@@ -1,40 +1,14 @@
-"""Partitions drawn around the best one, and the memberships and link probabilities that they give."""
-
-from dataclasses import replace
+"""Posterior means over sampled partitions: memberships, and the probabilities of links."""
 
 import numpy as np
 import scipy.sparse as sp
 
+from fastrel.graph import Graph
 from fastrel.graph.counting import count_ends
 from fastrel.graph.values import dense_if_small
-from fastrel.models.sbm.moves import shortlist_rule
-from fastrel.models.sbm.network import per_group
-from fastrel.models.sbm.partition import Partition, Problem
+from fastrel.models.sbm.terms import BERNOULLI, Terms
 from fastrel.partition import count_blocks
 from fastrel.ranking import Proposer, from_blocks
-
-N_SAMPLES, _BURN_IN, _THINNING = 50, 10, 2
-_SURE = 8.0  # nats: a node with this margin is elsewhere once in 3000 draws
-_SURE_INTERVAL = 20
-
-
-def sample_partitions(problem: Problem, labels: np.ndarray, n_samples: int = N_SAMPLES) -> np.ndarray:
-    """Rows of labels from a Gibbs sampler that starts at `labels`, the first row, and empties no group."""
-    n_groups = int(labels.max()) + 1
-    chain = Partition(replace(problem, n_groups=n_groups), labels)
-    names = per_group(labels, chain.labels).astype(np.min_scalar_type(n_groups - 1))
-    samples = [names[chain.labels]]
-    rule = shortlist_rule(problem)._replace(temperature=1.0, reach=np.inf, sampling=True)
-    # Sure nodes are visited less often. That leaves the chain's law as it is, since the schedule is fixed.
-    chain.sweep(rule._replace(threshold=-np.inf))
-    everyone, unsure = chain.order, chain.order[(chain.margins < _SURE) | np.isinf(chain.margins)]
-    for step in range(-_BURN_IN, (n_samples - 1) * _THINNING):
-        chain.order = unsure if step % _SURE_INTERVAL else everyone
-        chain.sweep(rule)
-        problem.on_step()
-        if step >= 0 and step % _THINNING == 0:
-            samples.append(names[chain.labels])
-    return np.stack(samples)
 
 
 def memberships(samples: np.ndarray) -> np.ndarray | sp.csr_array:
@@ -54,6 +28,25 @@ def block_totals(
     """K×K: the links from each group to each. An undirected link counts in both directions."""
     blocks = count_blocks(links, labels, n_groups, counts)
     return blocks if directed else blocks + blocks.T
+
+
+def parameters(
+    graph: Graph, labels: np.ndarray, terms: Terms
+) -> tuple[np.ndarray | sp.csr_array, np.ndarray]:
+    """The block matrix ω and the degree parameters θ of greatest likelihood."""
+    sizes, counts = np.bincount(labels), graph.weights if terms.weight_model == "counts" else None
+    blocks = block_totals(graph.links, labels, len(sizes), graph.directed, counts).tocoo()
+    degrees, theta = count_ends(graph.links, len(labels), counts), np.ones((len(labels), 1 + graph.directed))
+    if terms.degree_corrected:
+        for column, degree in zip(
+            theta.T, degrees.T if graph.directed else [degrees.sum(axis=1)], strict=True
+        ):
+            volumes = np.bincount(labels, degree)[labels]
+            column[:] = np.where(volumes > 0, degree / np.maximum(volumes, 1), 1 / sizes[labels])
+    else:
+        no_loops = (blocks.row == blocks.col) & (terms.law == BERNOULLI)
+        blocks.data /= np.maximum(sizes[blocks.row] * (sizes[blocks.col] - no_loops), 1)
+    return dense_if_small(blocks), theta if graph.directed else theta[:, 0]
 
 
 class LinkOdds:

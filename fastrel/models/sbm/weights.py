@@ -1,93 +1,74 @@
-"""A graph's weights as the blockmodel takes them: counts of links, or real values on single links."""
+"""A graph's weights as the blockmodels take them: normal scores of their ranks, or counts of links."""
 
 import numpy as np
-from scipy.special import gammaln, ndtri
+from scipy.special import ndtr, ndtri
 
 from fastrel.graph import Graph
-from fastrel.graph.counting import count_ends
-from fastrel.graph.merge import run_starts
-from fastrel.models.sbm.network import Network, from_links
-from fastrel.models.sbm.partition import Partition, Problem
 
+_JACOBI_STEPS = 8
 _MOST_LINKS = 2.0**44  # beyond this, float64 no longer resolves one nat of the log-factorials
 
 
 def choose_weight_model(graph: Graph, weight_model: str) -> str | None:
-    """ "counts" or "real", or None for a graph without weights."""
+    """Which of "counts" and "real" applies, or None for a graph without weights."""
     if graph.weights is None:
         return None
-    fractional = graph.weights % 1 != 0
-    too_many = graph.weights.max(initial=0) > _MOST_LINKS or graph.weights.sum() > _MOST_LINKS
-    if weight_model == "auto":
-        return "real" if fractional.any() or too_many else "counts"
-    if weight_model == "counts" and fractional.any():
+    if weight_model != "counts":
+        return "real"
+    if (fractional := graph.weights % 1 != 0).any():
         row = int(fractional.argmax())
         raise ValueError(
             f"weight_model='counts' needs whole numbers, but the link {tuple(graph.edges[row].tolist())} "
             f"weighs {graph.weights[row]}; use weight_model='real'"
         )
-    if weight_model == "counts" and too_many:
+    if graph.weights.max(initial=0) > _MOST_LINKS or graph.weights.sum() > _MOST_LINKS:
         raise ValueError(f"the weights add up to over {_MOST_LINKS:.1e} links; use weight_model='real'")
     return weight_model
 
 
-def behave_as_counts(links: np.ndarray, weights: np.ndarray) -> bool:
-    """Whether positive weights bear both marks of repeated links, be they burstier than any blockmodel's.
+def weight_scores(graph: Graph, degree_corrected: bool) -> np.ndarray:
+    """E[z] + i E[z²] for each link's normal score z. With degree correction, z is net of node effects."""
+    assert graph.weights is not None
+    scores = normal_scores(graph.weights)
+    if not (degree_corrected and len(scores)):
+        return scores
+    residuals = scores.real - _node_effects(graph, scores.real)
+    return residuals + 1j * (scores.imag - scores.real**2 + residuals**2)
 
-    They vary at least as much as Poisson counts, which ratings on a short scale cannot. And they rise with
-    the product of their ends' plain degrees, by a slope that saves more than the log M nats it is charged.
+
+def strengths(graph: Graph, power: float, degree_corrected: bool) -> np.ndarray:
+    """A `power` of the quantile of each link's score, scaled to a mean of 1."""
+    scores = weight_scores(graph, degree_corrected).real
+    values = np.maximum(ndtr(scores / max(scores.std(), 1e-9)) ** power, 1e-3)
+    return values / values.mean()
+
+
+def _node_effects(graph: Graph, scores: np.ndarray) -> np.ndarray:
+    """For each link, a_i + a_j in the random-effects model z_ij = a_i + a_j + noise.
+
+    Busy nodes have heavy links in any group, and would otherwise seem to be a group. The effects' variance is
+    the covariance of links that share an end, so where there is none, nothing is taken away.
     """
-    rates = count_ends(links, int(links.max()) + 1).sum(axis=1)[links].prod(axis=1)
-    if weights.var() < weights.mean() or np.ptp(rates) == 0:
-        return False
-    correlation = np.corrcoef(normal_scores(weights).real, rates)[0, 1].clip(0, 1 - 1e-9)
-    return -len(links) / 2 * np.log1p(-(correlation**2)) > np.log(len(links))
+    ends, n_ends = (
+        graph.links + np.array([0, graph.n_nodes * graph.directed]),
+        graph.n_nodes << graph.directed,
+    )
 
+    def at_nodes(values: np.ndarray) -> np.ndarray:
+        return np.bincount(ends[:, 0], values, n_ends) + np.bincount(ends[:, 1], values, n_ends)
 
-def loopless_length(partition: Partition) -> float:
-    """The description length, less the nats that it spares for self loops, which no graph here has."""
-    network, groups = partition.network, partition.groups
-    if partition.problem.objective.degree_corrected:
-        shares = network.degrees / np.maximum(groups.degrees, 1)[partition.labels]
-        chances = np.bincount(partition.labels, shares[:, 0] * shares[:, network.directed], len(groups.sizes))
-    else:
-        chances = 1 / np.maximum(groups.sizes, 1)
-    return partition.length - groups.inside @ chances
-
-
-def noise_length(plain: Problem, weights: np.ndarray) -> float:
-    """The nats of `plain`'s links without groups, and of whole `weights` dealt to them at random."""
-    n_nodes = plain.network.n_nodes
-    n_right = 0 if plain.sides is None else int(np.count_nonzero(plain.sides))
-    n_pairs = (n_right * (n_nodes - n_right) or n_nodes * (n_nodes - 1) // 2) << plain.network.directed
-    # The blockmodel's own code spares room for repeats, which is wasteful on a dense graph.
-    links = min(loopless_length(Partition(plain, plain.families)), _log_choose(n_pairs, len(weights)))
-    values, ties = np.unique(weights.astype(np.int64), return_counts=True)
-    precisions = range(1, int(values[-1]).bit_length() + 1)
-    return links + np.log(len(precisions)) + min(_binned_length(values, ties, bits) for bits in precisions)
-
-
-def _binned_length(values: np.ndarray, ties: np.ndarray, bits: int) -> float:
-    """Sorted `values`, `ties` times each: a histogram of their leading `bits`, their order, and the rest."""
-    rest, total = np.maximum(np.frexp(values)[1].astype(np.int64) - bits, 0), ties.sum()
-    bins = (rest << bits - 1) + (values >> rest)
-    sizes = np.add.reduceat(ties, np.flatnonzero(run_starts(bins)))
-    histogram = np.log(bins[-1]) + _log_choose(bins[-1], len(sizes))
-    histogram += np.log(total) + _log_choose(total - 1, len(sizes) - 1)
-    return histogram + gammaln(total + 1) - gammaln(sizes + 1).sum() + np.log(2) * (rest @ ties)
-
-
-def _log_choose(n: float, k: float) -> float:
-    return gammaln(n + 1.0) - gammaln(k + 1.0) - gammaln(n - k + 1.0)
-
-
-def network_of(graph: Graph, weight_model: str | None) -> Network:
-    if graph.weights is None or weight_model is None:
-        return from_links(graph.n_nodes, graph.links, graph.directed)
-    if weight_model == "real":
-        return from_links(graph.n_nodes, graph.links, graph.directed, moments=normal_scores(graph.weights))
-    present = graph.weights > 0
-    return from_links(graph.n_nodes, graph.links[present], graph.directed, counts=graph.weights[present])
+    degrees, sums, variance = at_nodes(np.ones_like(scores)), at_nodes(scores), np.mean(scores**2)
+    shared = np.sum(sums**2 - at_nodes(scores**2)) / max(np.sum(degrees * (degrees - 1)), 1)
+    if shared <= 1e-9:
+        return np.zeros_like(scores)
+    ridge, effects = max(variance / shared - 2, 0.1), np.zeros(n_ends)
+    for _ in range(_JACOBI_STEPS):  # damped, since undamped steps would swing on the constant vector
+        effects += (
+            0.67
+            * (sums - at_nodes(effects[ends[:, 0]] + effects[ends[:, 1]]) - ridge * effects)
+            / (degrees + ridge)
+        )
+    return effects[ends[:, 0]] + effects[ends[:, 1]]
 
 
 def normal_scores(weights: np.ndarray) -> np.ndarray:

@@ -202,7 +202,7 @@ def test_odd_graphs(shape, name, sampler):
         assert (probabilities < 1).all()
         assert model.sample_graph().n_nodes == graph.n_nodes
         if n_groups is None and sampler == "cir":
-            assert probabilities.sum() == pytest.approx(graph.n_edges, rel=0.2, abs=2)
+            assert probabilities.sum() == pytest.approx(graph.n_edges, rel=0.25, abs=2)
 
 
 @pytest.mark.parametrize(

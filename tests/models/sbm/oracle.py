@@ -83,8 +83,6 @@ def description_length(arcs, labels, directed, *, corrected=True, assortative=Fa
         total += log_multisets(len(between) + n_groups, n_links) if flat else 0
     elif n_groups > 1:
         n_between = between.sum()
-        by_chance = blocks.sum(axis=0) * blocks.sum(axis=1) / max(n_links, 1) / (1 if directed else 4)
-        total += 4 * np.maximum(by_chance - inside, 0).sum()
         leaving = sum(blocks.sum(axis=side) - np.diag(blocks) for side in sides)
         total += log_multisets(n_groups, 2 * n_between) - log_factorials(leaving)
         total += np.log(np.arange(1, 2 * n_between, 2)).sum() + directed * n_between * log(2)

@@ -39,13 +39,9 @@ def test_too_many_groups_are_refused():
         find_communities(sp.csr_array((3, 3)), 4)
 
 
-def test_spare_groups_are_carved_out_where_the_links_are_tightest():
+def test_a_small_clique_beside_large_groups_is_a_community():
     graph, truth = planted_partition(1200, 4, mean_degree=12, mixing=0.05)
     clique = 1200 + np.column_stack(np.triu_indices(5, 1))
     ties = np.column_stack([np.arange(1200, 1205), np.flatnonzero(truth == 0)[:5]])
-    adjacency = Graph(np.vstack([graph.edges, clique, ties])).adjacency()
-    assert find_communities(adjacency).max() == 3
-    labels = find_communities(adjacency, 5, carve=True)
-    assert np.flatnonzero(labels == labels[-1]).tolist() == list(range(1200, 1205))
-    assert nmi(truth, labels[:1200]) > 0.97
-    assert find_communities(adjacency, 1000, carve=True).max() == 999  # more than there are clusters
+    labels = find_communities(Graph(np.vstack([graph.edges, clique, ties])).adjacency())
+    assert nmi(np.r_[truth, [4] * 5], labels) > 0.99 and labels.max() == 4

@@ -77,7 +77,7 @@ def test_a_graph_whose_nodes_are_alike_is_one_group(name, assortative):
 def test_the_description_length_is_that_of_the_labels(options, directed):
     graph, _ = blockmodel([12] * 6, 0.02 + 0.8 * np.eye(6), directed=directed)
     model, arcs = SBM(**options).fit(graph), oracle.arcs_of(graph)
-    if model.nested:
+    if model.nested and not model.assortative:
         expected = oracle.nested_length(arcs, model.levels_, directed)
     else:
         terms = {"corrected": model.degree_corrected, "assortative": model.assortative}
@@ -127,11 +127,10 @@ def test_the_fitted_parameters_maximise_the_likelihood(options, directed):
         np.testing.assert_allclose(model.block_matrix_, chances, atol=0.025)
 
 
-def test_the_fit_says_which_weight_model_it_took(planted):
+def test_weights_are_real_values_unless_counts_are_asked_for(planted):
     counts = 1 + np.random.default_rng(0).poisson(0.1, planted[0].n_edges)
-    for weights, taken in ((counts, "counts"), (counts / 2, "real")):
-        with pytest.warns(Notice, match=taken):
-            assert SBM().fit(weighted(planted[0], weights)).weight_model_ == taken
+    for asked, taken in (("auto", "real"), ("counts", "counts")):
+        assert SBM(weight_model=asked).fit(weighted(planted[0], counts)).weight_model_ == taken
     with pytest.warns(Notice, match="does not use the links' weights"):
         assert SBM(3, **BERNOULLI).fit(weighted(planted[0], counts)).weight_model_ is None
     with pytest.raises(ValueError, match=r"whole numbers.*\('a', 'b'\) weighs 0.5"):

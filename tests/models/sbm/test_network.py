@@ -1,12 +1,11 @@
 """The network that the sweeps read, whatever the size of the steps that build it."""
 
 import numpy as np
-import pytest
 import scipy.sparse as sp
 
 from fastrel import Graph
-from fastrel.models.sbm import network as module
-from fastrel.models.sbm.network import collapse, from_adjacency, from_links
+from fastrel.models.sbm.general import network as module
+from fastrel.models.sbm.general.network import collapse, from_links
 
 
 def test_a_graph_too_large_for_one_call_collapses_to_its_block_counts():
@@ -22,15 +21,3 @@ def test_a_graph_too_large_for_one_call_collapses_to_its_block_counts():
     between = sp.csr_array((blocks.counts, blocks.ends, blocks.starts), (4, 4)).toarray()
     assert np.array_equal(between + np.diag(2 * blocks.loops), expected)
     assert blocks.class_counts.sum() == n_nodes
-
-
-@pytest.mark.parametrize("flaw", [None, "loop", "zero"])
-def test_an_adjacency_matrix_gives_the_network_of_its_links(flaw):
-    graph = Graph(np.random.default_rng(0).integers(30, size=(90, 2)), nodes=range(31))
-    matrix, links = graph.adjacency(np.int8), graph.links
-    if flaw == "loop":
-        matrix = matrix + sp.eye_array(31)
-    if flaw == "zero":
-        matrix[links[0], links[0, ::-1]], links = 0, links[1:]
-    for found, expected in zip(from_adjacency(matrix), from_links(31, links), strict=True):
-        assert np.array_equal(found, expected)

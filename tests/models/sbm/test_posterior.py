@@ -7,11 +7,11 @@ from scipy.special import softmax
 from fastrel import SBM, Graph
 from fastrel.datasets import planted_partition
 from fastrel.metrics import accuracy, auc
-from fastrel.models.sbm import posterior
-from fastrel.models.sbm.network import from_links
-from fastrel.models.sbm.objective import make_objective
-from fastrel.models.sbm.partition import Problem
-from fastrel.models.sbm.sweep import Rule
+from fastrel.models.sbm.general import solver
+from fastrel.models.sbm.general.network import from_links
+from fastrel.models.sbm.general.objective import make_objective
+from fastrel.models.sbm.general.partition import Problem
+from fastrel.models.sbm.general.sweep import Rule
 from tests.models.sbm import oracle
 from tests.models.sbm.graphs import blockmodel, from_matrix, ring_of_cliques
 
@@ -20,20 +20,15 @@ def together(partitions):
     return partitions[:, :, None] == partitions[:, None, :]
 
 
-@pytest.mark.parametrize("assortative", [False, True])
-def test_the_sampler_follows_the_exact_posterior(assortative, monkeypatch):
-    monkeypatch.setattr(
-        posterior, "shortlist_rule", lambda problem: Rule(0, 1)
-    )  # most groups are off the list
+def test_the_general_sampler_follows_the_exact_posterior(monkeypatch):
+    monkeypatch.setattr(solver, "shortlist_rule", lambda problem: Rule(0, 1))  # most groups are off the list
     graph = Graph([(0, 1), (0, 2), (1, 2), (2, 3), (3, 4), (3, 5), (4, 5)], nodes=range(7))
     partitions = np.array([labels for labels in product(range(3), repeat=7) if len(set(labels)) == 3])
     arcs, network = oracle.arcs_of(graph), from_links(7, graph.links)
-    lengths = [
-        oracle.description_length(arcs, labels, False, assortative=assortative) for labels in partitions
-    ]
+    lengths = [oracle.description_length(arcs, labels, False) for labels in partitions]
     exact = np.tensordot(softmax(-np.array(lengths)), together(partitions), 1)
-    problem = Problem(network, make_objective(network, assortative=assortative), np.random.default_rng(0))
-    samples = posterior.sample_partitions(problem, partitions[0], 20_000)
+    problem = Problem(network, make_objective(network), np.random.default_rng(0))
+    samples = solver.Blockmodel(problem, 0).sample(partitions[0], n_samples=20_000)
     np.testing.assert_allclose(together(samples).mean(axis=0), exact, atol=0.02)
 
 

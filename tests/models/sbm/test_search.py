@@ -31,7 +31,14 @@ def test_noise_is_one_group(options, seed):
     sparse, dense = (blockmodel([1000], [[density]], seed)[0] for density in (0.002, 0.02))
     directed = blockmodel([500], [[0.02]], seed, directed=True)[0]
     for graph in (sparse, dense, directed, configuration_model(3000, seed)):
-        assert SBM(random_state=seed, **options).fit(graph).n_groups_ == 1
+        labels, pieces = (
+            SBM(random_state=seed, **options).fit_predict(graph),
+            connected_components(graph.adjacency())[1],
+        )
+        assert (
+            np.ptp(labels[pieces == np.bincount(pieces).argmax()] if options.get("assortative") else labels)
+            == 0
+        )
 
 
 @pytest.mark.parametrize("options", MODELS[1:])
@@ -55,7 +62,7 @@ def test_groups_that_link_only_to_each_other(n_groups, size, degree):
     model = SBM().fit(graph)
     assert model.n_groups_ == n_groups
     assert nmi(truth[linked], model.labels_[linked]) > 0.97
-    assert SBM(assortative=True).fit(graph).n_groups_ == 1
+    assert np.ptp(SBM(assortative=True).fit_predict(graph)[graph.links]) == 0
 
 
 def test_a_core_and_its_periphery():

@@ -7,19 +7,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastrel.models.sbm import groups
 from fastrel.models.sbm.combinatorics import tables
-from fastrel.models.sbm.network import collapse, from_links, per_group, ranks
-from fastrel.models.sbm.objective import BERNOULLI, level_length, make_objective
-from fastrel.models.sbm.partition import Partition, Problem
-from fastrel.models.sbm.sweep import Rule
-from fastrel.models.sbm.tally import Tally, empty_tally
+from fastrel.models.sbm.general import groups
+from fastrel.models.sbm.general.network import collapse, from_links, ranks
+from fastrel.models.sbm.general.objective import make_objective
+from fastrel.models.sbm.general.partition import Partition, Problem
+from fastrel.models.sbm.general.sweep import Rule
+from fastrel.models.sbm.general.tally import Tally, empty_tally
+from fastrel.models.sbm.terms import BERNOULLI
 from fastrel.models.sbm.weights import normal_scores
+from fastrel.partition import per_group
 from tests.models.sbm import oracle
 from tests.models.sbm.graphs import blockmodel
 
 ANY_MOVE = Rule(2, 2, temperature=100.0, threshold=np.inf, reach=np.inf)
-KINDS = ["general", "assortative", "nested", "upper level", "poisson", "bernoulli", "assortative likelihood"]
+KINDS = ["general", "nested", "upper level", "poisson", "bernoulli"]
 
 
 def random_case(kind, rng, directed, corrected, weights):
@@ -43,11 +45,6 @@ def random_case(kind, rng, directed, corrected, weights):
 
     if kind == "general":
         return problem, lambda labels: oracle.description_length(arcs, labels, directed, **terms)
-    if kind == "assortative":
-        terms["assortative"] = True
-        return under(assortative=True), lambda labels: oracle.description_length(
-            arcs, labels, directed, **terms
-        )
     if kind == "poisson":
         return under(
             priors=False
@@ -58,9 +55,6 @@ def random_case(kind, rng, directed, corrected, weights):
             problem,
             lambda labels: -oracle.log_likelihood(arcs, labels, directed, corrected=False, bernoulli=True),
         )
-    if kind == "assortative likelihood":
-        problem = under(priors=False, assortative=True)
-        return problem, lambda labels: level_length(problem.objective, collapse(network, labels), True)
     if kind == "nested":
         parents = ranks(rng.integers(3, size=graph.n_nodes))
         problem = replace(problem, parents=parents)
@@ -115,14 +109,13 @@ def test_each_move_equals_a_full_recomputation(kind, seed, directed, corrected, 
 
 
 @pytest.mark.parametrize("hashed", [False, True])
-@pytest.mark.parametrize("assortative", [False, True])
-def test_the_running_cost_holds_beyond_the_tables(hashed, assortative, monkeypatch):
+def test_the_running_cost_holds_beyond_the_tables(hashed, monkeypatch):
     if hashed:
         monkeypatch.setattr(groups, "empty_tally", small_hash_table)
     rng = np.random.default_rng(0)
     graph, _ = blockmodel([300], [[0.03]], directed=True)
     network = from_links(300, graph.links, True, rng.integers(1, 5000, graph.n_edges))
-    problem = Problem(network, make_objective(network, assortative=assortative), rng)
+    problem = Problem(network, make_objective(network), rng)
     start = rng.integers(60, size=300)
     partition = Partition(problem, start)
     for _ in range(10):

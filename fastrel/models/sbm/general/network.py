@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastrel.graph.counting import count_ends
 from fastrel.partition import compact
@@ -70,7 +69,7 @@ def from_links(
     if not directed:
         degrees = np.column_stack([degrees[:, 0] + degrees[:, 1], np.zeros(n_nodes, np.int64)])
     starts = np.r_[0, (n_arcs[:, 0] + n_arcs[:, 1]).cumsum()]
-    network = of_single_nodes(starts, np.empty(starts[-1], np.uint32), degrees, shift)
+    network = _of_single_nodes(starts, np.empty(starts[-1], np.uint32), degrees, shift)
     counts = network.counts if counts is None else counts.astype(np.int64)
     moments = network.moments if moments is None else moments
     network = network._replace(
@@ -83,17 +82,7 @@ def from_links(
     return network
 
 
-def from_adjacency(adjacency: sp.sparray) -> Network:
-    """From a symmetric matrix, in which any entry but zero is one link. It shares the indices if it can."""
-    matrix = sp.csr_array(adjacency)
-    if not (matrix.has_canonical_format and matrix.data.all()) or matrix.diagonal().any():
-        return from_links(matrix.shape[0], np.column_stack(sp.triu(matrix, 1, format="csr").nonzero()))
-    degrees = np.column_stack([np.diff(matrix.indptr), np.zeros(matrix.shape[0], np.int64)])
-    ends = np.require(matrix.indices, np.int32, ["C", "W"]).view(np.uint32)
-    return of_single_nodes(matrix.indptr.astype(np.int64), ends, degrees, 0)
-
-
-def of_single_nodes(starts: np.ndarray, ends: np.ndarray, degrees: np.ndarray, directed: int) -> Network:
+def _of_single_nodes(starts: np.ndarray, ends: np.ndarray, degrees: np.ndarray, directed: int) -> Network:
     """The network with these arcs, each of which stands for one link."""
     n_nodes = len(degrees)
     # In-degrees and out-degrees are classes apart, so a directed node is in two.
@@ -157,13 +146,6 @@ def as_single_nodes(blocks: Network) -> Network:
 def runs_of_nodes(network: Network) -> list[slice]:
     """Equal runs, short enough on average for one compiled call."""
     return runs(network.n_nodes, len(network.ends))
-
-
-def per_group(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each group, the value that its members share."""
-    shared = np.zeros(int(labels.max()) + 1, values.dtype)
-    shared[labels] = values
-    return shared
 
 
 def ranks(values: np.ndarray) -> np.ndarray:

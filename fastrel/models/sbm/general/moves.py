@@ -4,15 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastrel.models.sbm.clusters import communities_within, tight_clusters
-from fastrel.models.sbm.network import per_group, ranks
-from fastrel.models.sbm.partition import Partition, Problem
-from fastrel.models.sbm.sweep import Rule
-
-_REACH = 6.0  # at this many temperatures from its next best group, a node would move once in 400 visits
-_MERGED_AT_ONCE = 0.3
-_SWEEPS_OF_HALVES = 3
-SETTLED = 0.98  # merges that leave this share of the groups are the last
+from fastrel.models.sbm.general.clusters import communities_within, tight_clusters
+from fastrel.models.sbm.general.network import ranks
+from fastrel.models.sbm.general.partition import Partition, Problem
+from fastrel.models.sbm.general.sweep import Rule
+from fastrel.models.sbm.settings import SETTINGS
+from fastrel.partition import per_group
 
 
 def shortlist_rule(problem: Problem, n_linked: int = 0, n_alike: int = 3) -> Rule:
@@ -25,7 +22,7 @@ def anneal(partition: Partition, n_sweeps: int, hot: float = 0.0, cold: float = 
     """Sweep while the temperature falls. At 1 the nodes follow the posterior; at 0 they are greedy."""
     rule = shortlist_rule(partition.problem)
     for temperature in np.linspace(hot, cold, n_sweeps).tolist():
-        partition.sweep(rule._replace(temperature=temperature, reach=_REACH * temperature))
+        partition.sweep(rule._replace(temperature=temperature, reach=SETTINGS.sure_margin * temperature))
 
 
 def move_clusters(partition: Partition) -> None:
@@ -43,7 +40,7 @@ def move_clusters(partition: Partition) -> None:
     partition.use(problem.network, partition.labels[members])
 
 
-def _merge_pass(
+def merge_pass(
     blocks: Problem, kin: np.ndarray, n_merges: int, forced: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Make up to `n_merges` merges in a grouped problem. Returns labels, and what each node paid."""
@@ -62,16 +59,16 @@ def _merge_pass(
 def merge(partition: Partition) -> Partition | None:
     """Make the best of the merges that pay, or that `n_groups` calls for. None if there are none."""
     problem, n_groups = partition.problem, partition.n_groups
-    goal = max(n_groups - max(1, int(n_groups * _MERGED_AT_ONCE)), problem.n_groups or 1)
+    goal = max(n_groups - max(1, int(n_groups * SETTINGS.merged_at_once)), problem.n_groups or 1)
     if goal == n_groups:
         return None
     members, forced = ranks(partition.labels), problem.n_groups is not None
     blocks = problem.grouped(members)
     while True:
         n_left = blocks.network.n_nodes
-        labels, _ = _merge_pass(blocks, blocks.families, n_left - goal, forced)
+        labels, _ = merge_pass(blocks, blocks.families, n_left - goal, forced)
         if labels.max() + 1 <= (goal + n_groups) // 2 or (
-            labels.max() + 1 >= SETTLED * n_left and not forced
+            labels.max() + 1 >= SETTINGS.settled * n_left and not forced
         ):
             break
         members, blocks = labels[members], blocks.grouped(labels)
@@ -88,8 +85,8 @@ def prune(problem: Problem, labels: np.ndarray, kin: np.ndarray, credit: float =
     kept, branch, n_kin = np.arange(len(kin)), np.arange(len(kin)), len(np.unique(kin))
     whole, best = np.zeros(len(kin)), np.zeros(len(kin))  # each branch's cost if all merged, and as `kept`
     while (n_left := len(kin) - n_kin) > 0:
-        n_merges = n_left if n_left <= n_kin else max(1, int(n_left * _MERGED_AT_ONCE))
-        merged, paid = _merge_pass(blocks, kin, n_merges, forced=True)
+        n_merges = n_left if n_left <= n_kin else max(1, int(n_left * SETTINGS.merged_at_once))
+        merged, paid = merge_pass(blocks, kin, n_merges, forced=True)
         whole = np.bincount(merged, whole + paid) + credit * (np.bincount(merged) - 1)
         best, branch = np.bincount(merged, best).astype(float), merged[branch]
         kept = np.where((whole < best)[branch], per_group(kept, branch)[branch], kept)
@@ -100,7 +97,7 @@ def prune(problem: Problem, labels: np.ndarray, kin: np.ndarray, credit: float =
 def split_in_two(problem: Problem, labels: np.ndarray, halves: np.ndarray) -> np.ndarray:
     """Trade nodes between each group's `halves`, and join again those that come nowhere near paying."""
     trial = Partition(problem, 2 * labels + halves, kin=labels)
-    anneal(trial, _SWEEPS_OF_HALVES)
+    anneal(trial, 3)
     # A split may owe what the counts of one more group cost: moves between the other groups often repay that.
     n_groups = int(labels.max()) + 1
     credit = n_groups * np.log1p(problem.objective.n_links / n_groups**2)

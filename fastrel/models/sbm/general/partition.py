@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from fastrel.models.sbm.candidates import empty_shortlist
-from fastrel.models.sbm.groups import N_GROUPS, Parents, make_groups
-from fastrel.models.sbm.network import Network, as_single_nodes, collapse, empty_sums, per_group, ranks
-from fastrel.models.sbm.objective import MULTIGRAPH, Objective, level_length, make_objective
-from fastrel.models.sbm.sweep import Rule, Walk, sweep
+from fastrel.models.sbm.general.candidates import empty_shortlist
+from fastrel.models.sbm.general.groups import Parents, make_groups
+from fastrel.models.sbm.general.network import Network, as_single_nodes, collapse, empty_sums, ranks
+from fastrel.models.sbm.general.objective import Objective, level_length, make_objective
+from fastrel.models.sbm.general.sweep import Rule, Walk, sweep
+from fastrel.models.sbm.terms import MULTIGRAPH
+from fastrel.partition import per_group
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Partition:
 
     @property
     def n_groups(self) -> int:
-        return int(self.groups.totals[N_GROUPS])
+        return int(self.groups.n_occupied[0])
 
     def use(self, network: Network, labels: np.ndarray) -> None:
         """Go on with the same groups, made of other nodes. The next sweep visits them all."""

@@ -10,10 +10,6 @@ With e_rs links between groups r and s, e_r arcs and n_r nodes in r, and n_rk of
 
 Without degree correction, Σ e_r log n_r takes the place of the first two sums and of the second line. The
 first line alone, with n log n − n for log n!, is minus the Poisson log-likelihood at its maximum.
-
-The assortative model keeps only the links inside each group and the arcs that leave it, which it pairs at
-random. Zhang and Peixoto (2020) spread those links evenly over the pairs of groups instead, and so cut large
-communities down to the size of the others.
 """
 
 import math
@@ -29,14 +25,11 @@ from fastrel.models.sbm.combinatorics import (
     log_multisets,
     log_partitions,
     tables,
+    weights_cost,
 )
-from fastrel.models.sbm.network import Network, neighbour
+from fastrel.models.sbm.general.network import Network, neighbour
+from fastrel.models.sbm.terms import BERNOULLI, MULTIGRAPH, POISSON
 from fastrel.partition.jit import inlined, kernel
-
-# How links fall on the pairs of nodes of a block. The last is for the upper levels of a hierarchy.
-POISSON, BERNOULLI, MULTIGRAPH = range(3)
-# A community has at least the links that chance would give it. Each one short costs more than it could save.
-_PER_LINK_AVOIDED = 4.0
 
 
 class Objective(NamedTuple):
@@ -44,13 +37,11 @@ class Objective(NamedTuple):
     law: int
     priors: bool  # a description length; without them, minus the log-likelihood
     degree_corrected: bool
-    assortative: bool
     real: bool
     directed: int
     n_nodes: int
     n_links: int
     n_arcs: int
-    moments: complex
     constant: float
 
 
@@ -60,7 +51,6 @@ def make_objective(
     law: int = POISSON,
     priors: bool = True,
     degree_corrected: bool = True,
-    assortative: bool = False,
 ) -> Objective:
     """The objective for partitions of a network whose nodes are single."""
     table, exact = tables(not priors), tables(False)
@@ -71,11 +61,9 @@ def make_objective(
         constant -= _sum_log_factorials(table, network.degrees.ravel())
     if priors:
         constant += math.lgamma(n_nodes + 1) + math.log(n_nodes)
-    n_links, moments = int(network.degrees.sum()) // 2, complex(network.moments.sum() / 2)
-    flags = bool(priors), bool(degree_corrected), bool(assortative), len(network.moments) > 0
-    return Objective(
-        table, law, *flags, network.directed, n_nodes, n_links, len(network.ends), moments, constant
-    )
+    n_links = int(network.degrees.sum()) // 2
+    flags = bool(priors), bool(degree_corrected), len(network.moments) > 0
+    return Objective(table, law, *flags, network.directed, n_nodes, n_links, len(network.ends), constant)
 
 
 def with_priors(objective: Objective, priors: bool) -> Objective:
@@ -87,14 +75,6 @@ def with_priors(objective: Objective, priors: bool) -> Objective:
 def slots_inside(objective: Objective, size: int) -> int:
     """The pairs that `size` things make, each with itself included."""
     return size * size if objective.directed else size * (size + 1) // 2
-
-
-@inlined
-def weights_cost(count: int, moments: complex) -> float:
-    """`count` normal values, over all means and variances. The prior weighs as one standard value."""
-    spread = 1 + max(moments.imag - moments.real * moments.real / (count + 1), 0.0)
-    shape = (count + 1) / 2
-    return shape * math.log(math.pi * spread) + math.log(count + 1) / 2 - math.lgamma(shape)
 
 
 @inlined
@@ -124,10 +104,6 @@ def group_cost(
     if objective.law == POISSON and not objective.directed:
         cost -= inside * math.log(2)
     directed = objective.directed
-    if objective.assortative:
-        cost -= log_factorial(table, out_degree + in_degree - 2 * inside)  # the arcs that leave the group
-        by_chance = out_degree / max(objective.n_links, 1) * (in_degree if directed else out_degree / 4)
-        cost += _PER_LINK_AVOIDED * max(by_chance - inside, 0.0)
     if objective.degree_corrected:
         for side in range(1 + directed):
             degree = in_degree if side else out_degree
@@ -138,23 +114,6 @@ def group_cost(
     if objective.law == POISSON:
         cost += (out_degree + in_degree) * log(table, size)
     return cost - log_factorial(table, size) if objective.priors else cost
-
-
-@inlined
-def pooled_cost(objective: Objective, n_groups: int, inside: int, moments: complex) -> float:
-    """The assortative model's links between groups, which pair up the arcs that leave them at random."""
-    table, between = objective.table, objective.n_links - inside
-    if n_groups == 1:
-        return 0.0
-    cost = log_factorial(table, 2 * between) - log_factorial(table, between)
-    per_link = log(table, n_groups - 1) - log(table, n_groups)  # no pair lies within one group
-    cost += between * (per_link if objective.directed else per_link - math.log(2))
-    if objective.real and between:
-        cost += weights_cost(between, objective.moments - moments)
-    if objective.priors:
-        cost += log_multisets(table, n_groups, 2 * between)
-        cost += log_multisets(table, n_groups, inside) + log(table, objective.n_links + 1)
-    return cost
 
 
 @inlined
@@ -174,24 +133,22 @@ def _sum_log_factorials(table: Tables, numbers: np.ndarray) -> float:
 @kernel
 def level_length(objective: Objective, blocks: Network, flat: bool) -> float:
     """The cost of the partition that `blocks` is collapsed from; unless `flat`, less its counts' prior."""
-    table, n_groups, inside, inside_moments = objective.table, 0, 0, 0j
+    table, n_groups = objective.table, 0
     total = objective.constant
     for group in range(len(blocks.sizes)):
         size, loops, moments = blocks.sizes[group], blocks.loops[group], blocks.loop_moments[group]
-        n_groups, inside, inside_moments = n_groups + (size > 0), inside + loops, inside_moments + moments
+        n_groups += size > 0
         total += group_cost(
             objective, size, blocks.degrees[group, 0], blocks.degrees[group, 1], loops, moments
         )
         for arc in range(blocks.starts[group], blocks.starts[group + 1]):
             other = neighbour(blocks, arc)
-            if other < group and not objective.assortative:
+            if other < group:
                 moments = blocks.moments[arc] if objective.real else 0j
                 total += block_cost(objective, blocks.counts[arc], size * blocks.sizes[other], moments)
-    if objective.assortative:
-        total += pooled_cost(objective, n_groups, inside, inside_moments)
     if objective.priors:
         total += sizes_cost(table, objective.n_nodes, n_groups)
-        if flat and not objective.assortative:
+        if flat:
             total += log_multisets(table, slots_inside(objective, n_groups), objective.n_links)
         if objective.degree_corrected:
             for at in range(len(blocks.class_counts)):

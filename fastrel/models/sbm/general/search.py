@@ -7,9 +7,10 @@ from itertools import cycle
 
 import numpy as np
 
-from fastrel.models.sbm.clusters import communities_within
-from fastrel.models.sbm.moves import (
-    SETTLED,
+from fastrel.models.sbm.assortative.division import finest_groups
+from fastrel.models.sbm.assortative.parts import whole
+from fastrel.models.sbm.general.clusters import communities_within, undirected_arcs
+from fastrel.models.sbm.general.moves import (
     anneal,
     merge,
     move_clusters,
@@ -17,15 +18,12 @@ from fastrel.models.sbm.moves import (
     split_in_two,
     split_into_communities,
 )
-from fastrel.models.sbm.network import collapse, ranks
-from fastrel.models.sbm.objective import with_priors
-from fastrel.models.sbm.partition import Partition, Problem
-from fastrel.models.sbm.splits import by_degree, by_spectrum, by_walks
-
-_RESOLUTION = 4.0  # finer than modularity's own, since a merge is cheaper to find than a split
-_WARM = 1.2  # just above the posterior's temperature, where groups that are noise melt
-_FEW = 16  # with more groups, their links to each other show up any faint ones
-TOLERANCE = 1e-3  # the share of the cost that a round must save to earn more rounds
+from fastrel.models.sbm.general.network import collapse, ranks
+from fastrel.models.sbm.general.objective import with_priors
+from fastrel.models.sbm.general.partition import Partition, Problem
+from fastrel.models.sbm.general.splits import by_degree, by_spectrum, by_walks
+from fastrel.models.sbm.settings import SETTINGS
+from fastrel.partition import renumber_by_size
 
 
 def search(problem: Problem, start: np.ndarray | None = None) -> Partition:
@@ -39,7 +37,7 @@ def search(problem: Problem, start: np.ndarray | None = None) -> Partition:
         labels = search(free).labels
     labels = ranks(ranks(labels).astype(np.int64) * (problem.families.max() + 1) + problem.families)
     while labels.max() + 1 < (problem.n_groups or 0):
-        labels = _double(problem, labels)
+        labels = halved(problem, labels)
     if start is None:
         best = _settle(problem, labels)
     else:
@@ -62,10 +60,10 @@ def revise(problem: Problem, labels: np.ndarray) -> Partition:
 
 
 def _first_labels(problem: Problem) -> np.ndarray:
-    """Communities by modularity. Where the model has B×B counts, those are about the arcs at most."""
+    """Communities by modularity. They are few enough that their B×B counts do not outnumber the arcs."""
     blocks, labels = problem.network, np.arange(problem.network.n_nodes)
-    most = np.inf if problem.objective.assortative else np.sqrt(len(blocks.ends))
-    resolution = _RESOLUTION
+    most = np.sqrt(len(blocks.ends))
+    resolution = SETTINGS.start_resolution
     while True:
         clusters = communities_within(blocks, None, resolution, problem.rng)
         labels, blocks, resolution = clusters[labels], collapse(blocks, clusters), resolution / 2
@@ -73,12 +71,12 @@ def _first_labels(problem: Problem) -> np.ndarray:
         if np.count_nonzero(~closed) <= most:
             break
     # Nothing links small components, so they are pooled by their mean degree.
-    pooled = closed & (blocks.volumes * min(most, 2.0**60) <= problem.objective.n_links)
+    pooled = closed & (blocks.volumes * most <= problem.objective.n_links)
     pools = np.log2(1 + blocks.volumes / blocks.sizes).astype(np.int64)
     return np.where(pooled, blocks.n_nodes + pools, np.arange(blocks.n_nodes))[labels]
 
 
-def _double(problem: Problem, labels: np.ndarray) -> np.ndarray:
+def halved(problem: Problem, labels: np.ndarray) -> np.ndarray:
     """Cut every group, at random where its members look alike."""
     halves = by_spectrum(problem.network, labels, problem.rng)
     uncut = np.bincount(labels, halves) % np.bincount(labels) == 0
@@ -89,10 +87,13 @@ def _settle(problem: Problem, labels: np.ndarray) -> Partition:
     """Move nodes and merge groups in turn until next to no merge is left, then cool."""
     partition = Partition(problem, labels)
     while True:
-        anneal(partition, 2, _WARM, 1.0)
+        anneal(partition, 2, SETTINGS.warm, 1.0)
         problem.on_step()
         n_groups, partition = partition.n_groups, merge(partition) or partition
-        if partition.n_groups >= SETTLED * n_groups and problem.n_groups in (None, partition.n_groups):
+        if partition.n_groups >= SETTINGS.settled * n_groups and problem.n_groups in (
+            None,
+            partition.n_groups,
+        ):
             _cool(partition, 5)
             return partition
 
@@ -110,9 +111,11 @@ def _ways(problem: Problem) -> list[Callable[[np.ndarray], np.ndarray]]:
     def halving(cut: Callable, **options: bool) -> Callable[[np.ndarray], np.ndarray]:
         return lambda labels: split_in_two(problem, labels, cut(network, labels, rng, **options))
 
-    ways: list[Callable] = [partial(split_into_communities, problem), halving(by_spectrum)]
-    if not problem.objective.assortative:
-        ways.append(halving(by_degree))
+    ways: list[Callable] = [
+        partial(split_into_communities, problem),
+        halving(by_spectrum),
+        halving(by_degree),
+    ]
     if problem.objective.real:
         ways += [halving(by_spectrum, weighed=True), halving(by_degree, weighed=True)]
     if problem.n_groups is None:
@@ -124,7 +127,7 @@ def _faint_groups(best: Partition) -> np.ndarray:
     """Many groups at once, sharpened by the likelihood: of a faint pattern, no single cut pays for itself."""
     problem, labels = best.problem, ranks(best.labels)
     unpriced = replace(problem, objective=with_priors(problem.objective, False))
-    for _ in range(int(np.ceil(np.log2(_FEW / best.n_groups)))):
+    for _ in range(int(np.ceil(np.log2(SETTINGS.few_groups / best.n_groups)))):
         trial = Partition(unpriced, 2 * labels + by_walks(problem.network, labels, problem.rng))
         anneal(trial, 5)
         labels = ranks(trial.labels)
@@ -133,8 +136,9 @@ def _faint_groups(best: Partition) -> np.ndarray:
 
 def _communities(best: Partition) -> np.ndarray:
     """The assortative model's groups. With so few counts to learn, it sees many faint groups sooner."""
-    problem = replace(best.problem, objective=best.problem.objective._replace(assortative=True))
-    return _settle(problem, _first_labels(problem)).labels
+    problem = best.problem
+    labels = finest_groups(whole(undirected_arcs(problem.network)), int(problem.rng.integers(2**31)))
+    return np.minimum(renumber_by_size(labels)[0], int(np.sqrt(len(problem.network.ends))))
 
 
 def _second_opinions(best: Partition) -> Partition:
@@ -142,10 +146,10 @@ def _second_opinions(best: Partition) -> Partition:
     problem = best.problem
     best = _better(Partition(problem, problem.families), best)
     ways = [_faint_groups]
-    if not problem.objective.assortative and problem.sides is None:
+    if problem.sides is None and len(problem.network.ends):
         ways.append(_communities)
     for way in ways:
-        if best.n_groups < _FEW and problem.parents is None:
+        if best.n_groups < SETTINGS.few_groups and problem.parents is None:
             labels = ranks(way(best))
             if prune(problem, labels, problem.families).max() >= best.n_groups:
                 rival = _settle(problem, labels)
@@ -154,7 +158,7 @@ def _second_opinions(best: Partition) -> Partition:
 
 
 def _saves_much(holder: Partition, challenger: Partition) -> bool:
-    return holder.length - challenger.length > TOLERANCE * max(abs(holder.length), 1)
+    return holder.length - challenger.length > SETTINGS.tolerance * max(abs(holder.length), 1)
 
 
 def _improve(best: Partition) -> Partition:

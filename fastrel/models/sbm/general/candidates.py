@@ -1,4 +1,4 @@
-"""The few groups that are worth pricing exactly for a node.
+"""Candidate groups for a node's move: the few that are worth pricing exactly.
 
 While the profiles stand still, no list depends on the node's own group, so the sampler can use them.
 """
@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrel.models.sbm.groups import PER_IN_ARC, PER_LOOP, PER_NODE, PER_OUT_ARC, Groups
-from fastrel.models.sbm.network import Network, Sums, neighbour
-from fastrel.models.sbm.objective import Objective
+from fastrel.models.sbm.general.groups import PER_IN_ARC, PER_LOOP, PER_NODE, PER_OUT_ARC, Groups
+from fastrel.models.sbm.general.network import Network, Sums, neighbour
+from fastrel.models.sbm.general.objective import Objective
 from fastrel.partition.jit import inlined, uniform
 
 _TAKEN = np.int32(2**31 - 1)

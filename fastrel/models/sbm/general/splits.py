@@ -5,7 +5,7 @@ In a directed network each cut goes by the nodes' outgoing or by their incoming 
 
 import numpy as np
 
-from fastrel.models.sbm.network import Network, count_of, runs_of_nodes
+from fastrel.models.sbm.general.network import Network, count_of, runs_of_nodes
 from fastrel.partition.jit import kernel, prefetch
 
 _POWER_STEPS, _WALK_STEPS = 12, 20

@@ -1,11 +1,11 @@
-"""The one sweep. By its rule it moves nodes greedily, anneals, samples the posterior, or merges groups."""
+"""Gibbs sweeps of the general blockmodel, which by their rule also anneal, move greedily or merge groups."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from fastrel.models.sbm.candidates import (
+from fastrel.models.sbm.general.candidates import (
     Shortlist,
     draw,
     include,
@@ -13,8 +13,8 @@ from fastrel.models.sbm.candidates import (
     most_linked,
     two_steps_away,
 )
-from fastrel.models.sbm.groups import N_GROUPS, Groups, Parents, joining_cost, last_member_cost, shift
-from fastrel.models.sbm.network import (
+from fastrel.models.sbm.general.groups import Groups, Parents, joining_cost, last_member_cost, shift
+from fastrel.models.sbm.general.network import (
     Network,
     Sums,
     clear,
@@ -23,7 +23,8 @@ from fastrel.models.sbm.network import (
     neighbour,
     sum_links,
 )
-from fastrel.models.sbm.objective import POISSON, Objective
+from fastrel.models.sbm.general.objective import Objective
+from fastrel.models.sbm.terms import POISSON
 from fastrel.partition.jit import WORK_PER_CALL, inlined, kernel, uniform
 
 _NATS_PER_LINK = 4.0  # about what a neighbour's move can take from a node's margin
@@ -44,9 +45,7 @@ class Walk(NamedTuple):
     """What a sweep reads and writes for each node of the network."""
 
     labels: np.ndarray
-    margins: (
-        np.ndarray
-    )  # by how much a node's group beat the next best, less what has changed around it since
+    margins: np.ndarray  # the nats by which a node's group beat the next, less what has changed around it
     order: np.ndarray
     kin: np.ndarray  # B×2: the range of groups that a group's members may move to
 
@@ -65,7 +64,7 @@ def _shortlist(
 ) -> np.int64:
     home = np.int64(walk.labels[node])
     first, stop, length = walk.kin[home, 0], walk.kin[home, 1], np.int64(0)
-    if stop - first <= rule.n_linked + rule.n_alike and not objective.assortative:
+    if stop - first <= rule.n_linked + rule.n_alike:
         for group in range(first, stop):
             shortlist.groups[group - first] = group
         return stop - first
@@ -77,7 +76,7 @@ def _shortlist(
         )
     if scanning:
         return most_alike(network, groups, links, n_ports, node, first, stop, shortlist, length, rule.n_alike)
-    for _ in range(0 if objective.assortative and n_ports else rule.n_alike):
+    for _ in range(rule.n_alike):
         if n_ports == 0:
             length = include(shortlist, length, draw(shortlist.random, first, stop))
             continue
@@ -115,7 +114,7 @@ def sweep(
             return position, change, full
         home = np.int64(labels[node])
         first, stop, alone = walk.kin[home, 0], walk.kin[home, 1], groups.sizes[home] == network.sizes[node]
-        if stop - first == 1 or (groups.totals[N_GROUPS] <= rule.fewest_groups if alone else rule.merging):
+        if stop - first == 1 or (groups.n_occupied[0] <= rule.fewest_groups if alone else rule.merging):
             margins[node] = np.inf
             continue
 
@@ -155,7 +154,7 @@ def sweep(
                 group = home if sign < 0 else best
                 shift(objective, network, groups, links, n_ports, node, group, sign, not rule.sampling)
             labels[node] = best
-            groups.totals[N_GROUPS] -= alone
+            groups.n_occupied[0] -= alone
             parents.n_children[parents.of_group[home]] -= alone
             for arc in range(network.starts[node], network.starts[node + (not rule.merging)]):
                 other = np.uint64(neighbour(network, arc))

@@ -8,10 +8,12 @@ from itertools import count
 
 import numpy as np
 
-from fastrel.models.sbm.network import collapse, per_group, ranks
-from fastrel.models.sbm.objective import level_length
-from fastrel.models.sbm.partition import Problem
-from fastrel.models.sbm.search import TOLERANCE, revise, search
+from fastrel.models.sbm.general.network import collapse, ranks
+from fastrel.models.sbm.general.objective import level_length
+from fastrel.models.sbm.general.partition import Problem
+from fastrel.models.sbm.general.search import revise, search
+from fastrel.models.sbm.settings import SETTINGS
+from fastrel.partition import per_group
 
 Levels = list[np.ndarray]
 
@@ -36,7 +38,7 @@ def fit_hierarchy(problem: Problem, labels: np.ndarray) -> Levels:
         saved = length - trial_length
         if saved > 0:
             length, levels = trial_length, trial
-        if saved <= TOLERANCE * max(abs(length), 1) and n_rounds > 1:
+        if saved <= SETTINGS.tolerance * max(abs(length), 1) and n_rounds > 1:
             break
         trial = levels
     return levels
@@ -55,10 +57,9 @@ def _improve(problem: Problem, levels: Levels) -> Levels:
     if len(levels) == 1:
         return levels
     labels, parents, *rest = levels
-    if not problem.objective.assortative:  # its priors do not depend on the level above
-        within = parents[labels]
-        labels = ranks(revise(replace(problem, parents=within), labels).labels)
-        parents = per_group(within, labels)
+    within = parents[labels]
+    labels = ranks(revise(replace(problem, parents=within), labels).labels)
+    parents = per_group(within, labels)
     if not rest:
         return _topped(problem, labels)
     return [labels, *_improve(problem.level_above(collapse(problem.network, labels)), [parents, *rest])]

@@ -5,22 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrel.models.sbm.combinatorics import log, log_factorial, log_multisets
-from fastrel.models.sbm.network import Network, Sums
-from fastrel.models.sbm.objective import (
-    POISSON,
+from fastrel.models.sbm.general.network import Network, Sums
+from fastrel.models.sbm.general.objective import (
     Objective,
     block_cost,
     group_cost,
-    pooled_cost,
     sizes_cost,
     slots_inside,
 )
-from fastrel.models.sbm.tally import Tally, add, empty_tally, find, key_at
+from fastrel.models.sbm.general.tally import Tally, add, empty_tally, find, key_at
+from fastrel.models.sbm.terms import POISSON
 from fastrel.partition.jit import inlined, kernel
 
 # The rows of `Groups.profiles` after those of the ports, counted from the end.
 PER_OUT_ARC, PER_IN_ARC, PER_NODE, PER_LOOP = -4, -3, -2, -1
-N_GROUPS, N_INSIDE = range(2)
 _SMALL_TABLE = 1 << 20
 _NEVER = 1e20
 _END, _UNLISTED = -1, -2
@@ -30,13 +28,13 @@ class Groups(NamedTuple):
     sizes: np.ndarray
     degrees: np.ndarray
     inside: np.ndarray
-    inside_moments: np.ndarray  # with their sum at the end
+    inside_moments: np.ndarray
     costs: np.ndarray  # each one's `group_cost`
-    pairs: Tally  # by port * B + group: the group's arcs to that port. The assortative model needs none
+    pairs: Tally  # by port * B + group: the group's arcs to that port
     first_block: np.ndarray  # with the next, a list for each group of the places in `pairs` that it has used
     next_block: np.ndarray  # empty under Poisson's law, which needs no lists
     classes: Tally  # by degree class * B + group: its members of that degree
-    totals: np.ndarray
+    n_occupied: np.ndarray  # one number: the groups that have a member
     # Rough costs in each group (column) of an arc to each port (row), for ranking all groups at once.
     # Empty when B×B numbers would outweigh the links.
     profiles: np.ndarray
@@ -57,21 +55,21 @@ class Parents(NamedTuple):
 def make_groups(objective: Objective, blocks: Network) -> Groups:
     """The totals of the partition that `blocks` is collapsed from. Their memory follows the links."""
     n_groups, limit = blocks.n_nodes, max(_SMALL_TABLE, objective.n_arcs // 2)
-    n_ports = 0 if objective.assortative else n_groups << blocks.directed
+    n_ports = n_groups << blocks.directed
     pairs = empty_tally(n_ports * n_groups, len(blocks.ends) + 8 * n_ports, limit, objective.real)
     n_classes = blocks.n_classes
     groups = Groups(
         sizes=blocks.sizes.copy(),
         degrees=blocks.degrees.copy(),
         inside=blocks.loops.copy(),
-        inside_moments=np.append(blocks.loop_moments, blocks.loop_moments.sum()),
+        inside_moments=blocks.loop_moments.copy(),
         costs=np.zeros(n_groups),
         pairs=pairs,
         first_block=np.full(n_groups, _END),
         next_block=np.full(0 if objective.law == POISSON else len(pairs.counts), _UNLISTED),
         classes=empty_tally(n_classes * n_groups, len(blocks.classes) + 4 * n_classes, limit),
-        totals=np.array([np.count_nonzero(blocks.sizes), blocks.loops.sum()]),
-        profiles=np.zeros((n_ports + 4 if n_ports and not len(pairs.keys) else 0, n_groups), np.float32),
+        n_occupied=np.array([np.count_nonzero(blocks.sizes)]),
+        profiles=np.zeros((n_ports + 4 if not len(pairs.keys) else 0, n_groups), np.float32),
     )
     _fill(objective, blocks, groups)
     return groups
@@ -81,7 +79,7 @@ def make_groups(objective: Objective, blocks: Network) -> Groups:
 def _fill(objective: Objective, blocks: Network, groups: Groups) -> None:
     width = len(groups.sizes)
     for group in range(width):
-        for arc in range(blocks.starts[group], blocks.starts[group + (not objective.assortative)]):
+        for arc in range(blocks.starts[group], blocks.starts[group + 1]):
             moments = blocks.moments[arc] if objective.real else 0j
             _add_arcs(
                 objective, groups, np.int64(blocks.ends[arc]), group, blocks.counts[arc], moments, width > 0
@@ -168,13 +166,6 @@ def joining_cost(
             )
     cost *= sign
 
-    if objective.assortative:
-        lost, lost_moments = _links_to(links, home, directed)
-        inside = groups.totals[N_INSIDE] + count - lost - network.loops[node]
-        moments += groups.inside_moments[width] - lost_moments - network.loop_moments[node]
-        n_groups = groups.totals[N_GROUPS] - (group != home and groups.sizes[home] == size)
-        return cost + pooled_cost(objective, n_groups, inside, moments)
-
     grown = groups.sizes[group] + size * (group != home)
     for at in range(n_ports):
         port = np.int64(links.keys[at])
@@ -212,15 +203,14 @@ def last_member_cost(objective: Objective, groups: Groups, parents: Parents, gro
     """What the priors would save if `group` were merged into another child of its parent."""
     if not objective.priors:
         return 0.0
-    table, n_groups, parent = objective.table, groups.totals[N_GROUPS], parents.of_group[group]
+    table, n_groups, parent = objective.table, groups.n_occupied[0], parents.of_group[group]
     n_children, cost = parents.n_children[parent], 0.0
     for fewer in range(2):
         total, children = sizes_cost(table, objective.n_nodes, n_groups - fewer), n_children - fewer
-        if not objective.assortative:
-            total += log_multisets(table, slots_inside(objective, children), parents.loops[parent])
-            for arc in range(parents.starts[parent], parents.starts[parent + 1]):
-                cousins = parents.n_children[parents.ends[arc] >> objective.directed]
-                total += log_multisets(table, children * cousins, parents.counts[arc])
+        total += log_multisets(table, slots_inside(objective, children), parents.loops[parent])
+        for arc in range(parents.starts[parent], parents.starts[parent + 1]):
+            cousins = parents.n_children[parents.ends[arc] >> objective.directed]
+            total += log_multisets(table, children * cousins, parents.counts[arc])
         if parents.nested:
             total += log_factorial(table, n_groups - fewer) - log_factorial(table, children)
             total += sizes_cost(table, n_groups - fewer, len(parents.loops)) + log(table, n_groups - fewer)
@@ -242,7 +232,7 @@ def shift(
 ) -> None:
     """Put a node into a group's totals, or with `sign` −1 take it out."""
     directed, width = objective.directed, len(groups.sizes)
-    for at in range(0 if objective.assortative else n_ports):
+    for at in range(n_ports):
         port = np.int64(links.keys[at])
         if port >> directed != group:
             count, moments = sign * links.counts[port], sign * links.moments[port]
@@ -254,9 +244,7 @@ def shift(
     count, moments = _links_to(links, group, directed)
     count, moments = sign * (count + network.loops[node]), sign * (moments + network.loop_moments[node])
     groups.inside[group] += count
-    groups.totals[N_INSIDE] += count
     groups.inside_moments[group] += moments
-    groups.inside_moments[width] += moments
     groups.sizes[group] += sign * network.sizes[node]
     groups.degrees[group, 0] += sign * network.degrees[node, 0]
     groups.degrees[group, 1] += sign * network.degrees[node, 1]

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from fastrel.models.sbm.network import Network, collapse, ranks
+from fastrel.models.sbm.general.network import Network, collapse, ranks
+from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition.arcs import Arcs
 from fastrel.partition.louvain import local_moves, louvain, modularity_within
-
-_STALLED = 0.9  # clustering that keeps this share of the nodes has found nothing
-_TIGHT = 0.15  # clusters that hold less of their members' links are no easier to move than their members
 
 
 def undirected_arcs(network: Network) -> Arcs:
@@ -21,11 +19,11 @@ def tight_clusters(
     """Small clusters within the groups, and their network, unless they take in few of the links."""
     arcs, volumes = undirected_arcs(network), network.volumes
     clusters = local_moves(arcs, modularity_within(volumes, labels), 2, int(rng.integers(2**31)))
-    if clusters.max() + 1 > _STALLED * len(clusters):
+    if clusters.max() + 1 > SETTINGS.stalled * len(clusters):
         return None
     blocks = collapse(network, clusters.view(np.uint32))
     shares_inside = 2 * blocks.loops / np.maximum(blocks.volumes, 1)
-    return (clusters.view(np.uint32), blocks) if shares_inside[clusters].mean() > _TIGHT else None
+    return (clusters.view(np.uint32), blocks) if shares_inside[clusters].mean() > SETTINGS.tight else None
 
 
 def communities_within(

@@ -1,0 +1,1 @@
+"""The assortative blockmodel: communities within communities, each part of a graph divided by itself."""

@@ -1,0 +1,121 @@
+"""The finest communities that the links support, by dividing each group again as a graph of its own.
+
+Louvain proposes groups, Gibbs sweeps move their nodes, and the splits that chance could give are undone.
+Since a group is divided without regard to the rest of the graph, there is no resolution limit.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from fastrel._backends.threads import map_threads, n_threads
+from fastrel.models.sbm.assortative.evidence import prune
+from fastrel.models.sbm.assortative.faint import faint_groups
+from fastrel.models.sbm.assortative.gibbs import Chain
+from fastrel.models.sbm.assortative.parts import Parts, by_first_node
+from fastrel.models.sbm.settings import SETTINGS
+from fastrel.partition import compact
+from fastrel.partition.louvain import louvain, modularity_within
+
+
+def finest_groups(
+    graph: Parts, seed: int, start: np.ndarray | None = None, on_step: Callable[[], object] = bool
+) -> np.ndarray:
+    """Labels for the nodes of `graph`, part by part. Earlier labels in `start` replace the first proposal."""
+    leaves, n_used = np.zeros(len(graph.nodes), np.int64), 0
+
+    def divided(parts: Parts) -> tuple[np.ndarray, list[Parts]]:
+        labels, saved = divide(parts, propose(parts, seed), seed)
+        if start is not None and n_used == 0:
+            labels, saved = _resumed(parts, start[parts.nodes], labels, saved, seed)
+        closed = parts.sums(parts.degrees) >= SETTINGS.closed_share * parts.sums(graph.degrees[parts.nodes])
+        labels, final = _with_faint_groups(parts, labels, saved, closed, seed)
+        is_open = ~final[parts.of_groups(labels)] & (np.bincount(labels) >= SETTINGS.least_divided)
+        on_step()
+        return labels, [parts.split(labels, is_open)] if is_open.any() else []
+
+    # No part's groups depend on the other parts, so they can be dealt to any number of threads.
+    batches = [replace(graph, nodes=np.arange(len(leaves)))]
+    while batches:
+        n_each = max(n_threads() // len(batches), 1)
+        batches = [piece for batch in batches for piece in batch.dealt(n_each)]
+        results = map_threads(divided, batches)
+        for parts, (labels, _) in zip(batches, results, strict=True):
+            leaves[parts.nodes], n_used = n_used + labels.astype(np.int64), n_used + int(labels.max()) + 1
+        batches = [batch for _, rest in results for batch in rest]
+    chain = Chain(graph, by_first_node(compact(leaves)), seed)
+    for temperature in SETTINGS.last_sweeps:
+        chain.sweep(temperature, may_empty=True)
+    return compact(chain.labels, np.int32)
+
+
+def evidence(graph: Parts, seed: int) -> float:
+    """The nats that the first division of each part saves. Faint groups count for next to none."""
+    labels, saved = divide(graph, propose(graph, seed), seed)
+    if saved.any():
+        return float(saved.sum())
+    return 1e-9 * (_with_faint_groups(graph, labels, saved, saved == 0, seed)[0].max() >= len(saved))
+
+
+def _resumed(
+    parts: Parts, start: np.ndarray, fresh: np.ndarray, fresh_saved: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The division that `start` leads to, in the parts where it has half the evidence of a `fresh` one."""
+    labels = np.where(start >= 0, start, start.max() + 1 + fresh)
+    chain = Chain(parts, compact(parts.of_node * np.int64(labels.max() + 1) + labels), seed)
+    chain.sweep(0.0, may_empty=True)
+    labels, saved = _pruned(parts, compact(chain.labels, np.int32))
+    kept = saved > fresh_saved / 2
+    return _by_part(parts, np.where(kept[parts.of_node], labels, fresh)), np.where(kept, saved, fresh_saved)
+
+
+def propose(parts: Parts, seed: int) -> np.ndarray:
+    return louvain(
+        parts.arcs, modularity_within(parts.volumes, parts.of_node), SETTINGS.louvain_sweeps, seed
+    )[0]
+
+
+def divide(parts: Parts, labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """From proposed `labels`, the groups that each part supports, and the nats that they save in each."""
+    labels, saved = _pruned(parts, labels)
+    rising = saved > 0
+    for cycle in range(SETTINGS.most_cycles):
+        if not rising.any():
+            break
+        chain = Chain(parts, labels, seed + cycle, ~rising[parts.of_node])
+        for temperature in SETTINGS.cycle:
+            chain.sweep(temperature, may_empty=True)
+        moved, now = _pruned(parts, compact(chain.labels, np.int32))
+        better = rising & (now > saved)
+        rising = better & (now > (1 + SETTINGS.least_progress) * saved)
+        labels = _by_part(parts, np.where(better[parts.of_node], moved, labels))
+        saved = np.where(better, now, saved)
+    return labels, saved
+
+
+def _pruned(parts: Parts, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    blocks, group_parts = parts.blocks(labels), parts.of_groups(labels)
+    merged, saved = prune(blocks, parts.dispersions[group_parts])
+    return merged[labels], np.bincount(group_parts, saved)
+
+
+def _by_part(parts: Parts, labels: np.ndarray) -> np.ndarray:
+    """The same groups within each part, numbered part by part."""
+    lowest = np.minimum.reduceat(labels, parts.bounds[:-1])
+    spans = np.maximum.reduceat(labels, parts.bounds[:-1]) - lowest + 1
+    return compact(labels + (np.cumsum(spans) - spans - lowest)[parts.of_node], np.int32)
+
+
+def _with_faint_groups(
+    parts: Parts, labels: np.ndarray, saved: np.ndarray, closed: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The labels, with faint groups in the parts that have no clear ones; and which parts are finished."""
+    n_groups = np.bincount(parts.of_groups(labels))
+    final = n_groups == 1
+    unclear = closed & (parts.sizes >= SETTINGS.least_faint) & (saved < SETTINGS.clear_per_node * parts.sizes)
+    for part in np.flatnonzero(unclear):
+        found = faint_groups(parts.only(part), n_groups[part], seed)
+        if found is not None:
+            labels[parts.bounds[part] : parts.bounds[part + 1]], final[part] = found, True
+    return (_by_part(parts, labels) if unclear.any() else labels), final

@@ -1,0 +1,114 @@
+"""Induced subgraphs side by side, so that one pass divides many parts, each as if it were alone."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from fastrel.models.sbm.assortative.linkage import Blocks
+from fastrel.models.sbm.settings import SETTINGS
+from fastrel.partition import compact, per_group
+from fastrel.partition.arcs import Arcs, induced, quotient, sorted_by_group
+
+_ARCS_PER_THREAD = 100_000  # with fewer, the threads would mostly wait for the interpreter
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Nodes in the order of their parts, with no link between two parts."""
+
+    arcs: Arcs
+    of_node: np.ndarray  # int32, rising from 0 without gaps
+    nodes: np.ndarray  # each node's position in the whole graph
+    degree_corrected: bool = True
+    poisson: bool = False  # the weights are counts of independent links
+
+    def split(self, groups: np.ndarray, kept: np.ndarray | None = None) -> "Parts":
+        """Each of the `groups` as a part; or only those that are `kept`, of which there must be one."""
+        order = sorted_by_group(groups.astype(np.int32, copy=False), int(groups.max()) + 1)[0]
+        order = order if kept is None else order[kept[groups[order]]]
+        arcs, of_node = induced(self.arcs, order, groups), compact(groups[order], np.int32)
+        return Parts(arcs, of_node, self.nodes[order], self.degree_corrected, self.poisson)
+
+    def only(self, part: int, n_parts: int = 1) -> "Parts":
+        first, stop = self.bounds[[part, part + n_parts]].tolist()
+        starts = self.arcs.starts[first : stop + 1]
+        run = slice(starts[0], starts[-1])
+        arcs = Arcs(starts - starts[0], self.arcs.ends[run] - first, self.arcs.weights[run])
+        return replace(
+            self, arcs=arcs, of_node=self.of_node[first:stop] - int(part), nodes=self.nodes[first:stop]
+        )
+
+    def dealt(self, n_batches: int) -> list["Parts"]:
+        """Up to so many runs of parts, with about equal numbers of links. A small graph stays in one."""
+        n_arcs = len(self.arcs.ends)
+        n_batches = min(n_batches, 1 + n_arcs // _ARCS_PER_THREAD)
+        cuts = np.searchsorted(self.arcs.starts[self.bounds], n_arcs * np.arange(1, n_batches) // n_batches)
+        cuts = np.unique(np.r_[0, cuts, len(self.sizes)])
+        return (
+            [self] if len(cuts) == 2 else [self.only(first, stop - first) for first, stop in pairwise(cuts)]
+        )
+
+    def blocks(self, labels: np.ndarray) -> Blocks:
+        sizes = np.bincount(labels).astype(np.float64)
+        return Blocks(*quotient(self.arcs, labels), np.bincount(labels, self.volumes), sizes)
+
+    def of_groups(self, labels: np.ndarray) -> np.ndarray:
+        """The part that each group lies in."""
+        return per_group(self.of_node, labels)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Over the nodes of each part."""
+        return np.add.reduceat(values, self.bounds[:-1])
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        return np.searchsorted(self.of_node, np.arange(self.of_node[-1] + 2, dtype=np.int32))
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.bounds)
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        return self.arcs.degrees()
+
+    @cached_property
+    def volumes(self) -> np.ndarray:
+        """What a node's expected links are proportional to. They sum to the degrees in each part."""
+        return self.degrees if self.degree_corrected else (self.sums(self.degrees) / self.sizes)[self.of_node]
+
+    @cached_property
+    def dispersions(self) -> np.ndarray:
+        """For each part, the variance of a pair's weight over its mean, as in quasi-likelihood.
+
+        It is 1 for Poisson counts, 1 − p where pairs are linked with probability p, and more where weights
+        vary. Log-likelihoods are divided by it.
+        """
+        if self.poisson:
+            return np.ones(len(self.sizes))
+        totals, volumes = np.maximum(self.sums(self.degrees), 1e-9), self.volumes.astype(np.float32)
+        squares = self.arcs._replace(weights=self.arcs.weights**2).degrees()
+        sparse = np.maximum(self.sums(squares), 1e-9) / totals
+        explained = self.sums(self.volumes * (self.arcs.matrix() @ volumes)) / totals**2
+        return np.maximum(sparse - explained, SETTINGS.least_dispersion * sparse)
+
+
+def whole(arcs: Arcs, degree_corrected: bool = True, poisson: bool = False) -> Parts:
+    """A graph as one part."""
+    return Parts(arcs, np.zeros(arcs.n_nodes, np.int32), np.arange(arcs.n_nodes), degree_corrected, poisson)
+
+
+def components(arcs: Arcs) -> np.ndarray:
+    """The connected components, numbered by their first nodes."""
+    # In a symmetric matrix these are the strong components, which SciPy finds without a transpose.
+    return by_first_node(connected_components(arcs.matrix(), connection="strong")[1])
+
+
+def by_first_node(labels: np.ndarray) -> np.ndarray:
+    """The same groups, numbered in the order of their first nodes."""
+    firsts = np.empty(labels.max() + 1, np.int32)
+    firsts[labels[::-1]] = np.arange(len(labels) - 1, -1, -1)
+    return compact(firsts[labels], np.int32)

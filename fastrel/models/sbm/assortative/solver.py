@@ -1,0 +1,187 @@
+"""The assortative blockmodel of one graph: its communities, their tree, and draws from their posterior."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastrel._backends.threads import map_threads
+from fastrel.graph import Graph
+from fastrel.models.sbm.assortative.division import evidence, finest_groups, propose
+from fastrel.models.sbm.assortative.gibbs import Chain
+from fastrel.models.sbm.assortative.merges import ordered_merges
+from fastrel.models.sbm.assortative.parts import Parts, components, whole
+from fastrel.models.sbm.assortative.selection import standing_out
+from fastrel.models.sbm.scales import Dendrogram, Merges
+from fastrel.models.sbm.settings import SETTINGS
+from fastrel.models.sbm.terms import Terms
+from fastrel.models.sbm.weights import strengths
+from fastrel.partition import compact, per_group, row_argmax
+from fastrel.partition.arcs import as_arcs, quotient
+
+
+@dataclass
+class Communities:
+    """Labels are for all nodes of the graph, and are numbered from 0 without gaps."""
+
+    graph: Parts  # as one part
+    seed: int
+    on_step: Callable[[], object] = bool
+
+    @cached_property
+    def components(self) -> Parts:
+        """Without the nodes that have no link. There must be a link."""
+        labels = components(self.graph.arcs)
+        return self.graph if labels.max() == 0 else self.graph.split(labels, np.bincount(labels) > 1)
+
+    def find(self, start: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The finest groups that the links support, and the cut of their tree that stands out.
+
+        Nodes without links share a group. `start` has earlier labels, with −1 for new nodes.
+        """
+        leaves, labels = np.full((2, len(self.graph.nodes)), -1)
+        if len(self.graph.arcs.ends):
+            parts = self.components
+            start = None if start is None else start[parts.nodes]
+            found = finest_groups(parts, self.seed, start, self.on_step)
+            groups = standing_out(parts, found, None if start is None else _majorities(found, start))
+            # A node's best leaf need not lie in its best group, so nodes move again where leaves were merged.
+            unmerged = np.bincount(parts.of_groups(found)) == np.bincount(parts.of_groups(groups[found]))
+            chain = Chain(parts, groups[found], self.seed, unmerged[parts.of_node])
+            leaves[parts.nodes], labels[parts.nodes] = found, _greedy(chain)
+        labels = compact(labels + 1)
+        return self.nested_in(compact(leaves + 1), labels), labels
+
+    def find_number(self, n_groups: int, start: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """As `find`, with exactly `n_groups`. A `start` with as many is kept unless the cut is better."""
+        leaves, labels = self.find(start)
+        if labels.max() + 1 != n_groups:
+            # Where components must share groups anyway, the largest is divided before the crumbs are parted.
+            crowded = len(self.graph.arcs.ends) and n_groups < len(self.components.sizes)
+            labels = self.refine(
+                Dendrogram(self, [leaves] if crowded else [leaves, labels]).by_number(n_groups)
+            )
+        if start is not None and start.max() + 1 == n_groups:
+            resumed = self.refine(np.where(start >= 0, start, _majorities(leaves, start).clip(0)[leaves]))
+            labels = resumed if self._modularity(resumed) > self._modularity(labels) - 1e-9 else labels
+        return (labels if n_groups > leaves.max() else self.nested_in(leaves, labels)), labels
+
+    def leaves(self) -> np.ndarray:
+        """The finest groups alone."""
+        leaves = np.zeros(len(self.graph.nodes), np.int64)
+        if len(self.graph.arcs.ends):
+            leaves[self.components.nodes] = 1 + finest_groups(self.components, self.seed)
+        return compact(leaves)
+
+    def nested_in(self, leaves: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Leaves that lie within the groups. A node that changed its group joins a leaf that it links to."""
+        homes = _majorities(leaves, labels)
+        strays = np.flatnonzero(homes[leaves] != labels)
+        if not len(strays):
+            return leaves
+        links, leaves = self.graph.arcs.matrix()[strays].tocoo(), leaves.copy()
+        near = homes[leaves[links.col]] == labels[strays[links.row]]
+        cells = links.row[near], leaves[links.col[near]]
+        shares = sp.csr_array((links.data[near], cells), (len(strays), len(homes)))
+        leaves[strays] = np.where(np.diff(shares.indptr), row_argmax(shares), len(homes) + labels[strays])
+        return compact(leaves)
+
+    def refine(self, labels: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray:
+        """Move the nodes that are not `fixed` greedily. Every group keeps its number and a member."""
+        parts, numbers, names = self._by_piece(labels)
+        refined = np.empty_like(labels)
+        refined[parts.nodes] = names[_greedy(Chain(parts, numbers, self.seed, self._kept(parts, fixed)))]
+        return refined
+
+    def _modularity(self, labels: np.ndarray) -> float:
+        blocks, total = self.graph.blocks(labels), max(self.graph.degrees.sum(), 1e-9)
+        return float(blocks.inside.sum() - blocks.volumes @ blocks.volumes / total) / total
+
+    def sample(self, labels: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray:
+        """Rows of labels from Gibbs chains that start at `labels`, which is the first row."""
+        parts, numbers, names = self._by_piece(labels)
+        names = names.astype(np.min_scalar_type(len(names) - 1))
+        samples = np.tile(labels.astype(names.dtype), (SETTINGS.n_samples, 1))
+        first = Chain(parts, numbers, self.seed, self._kept(parts, fixed))
+        first.sweep(1.0)  # which finds the nodes that are in doubt, once for all chains
+
+        def run(number: int) -> None:
+            chain, rows = first.fork(number), samples[1 + number :: SETTINGS.n_chains]
+            for step in range(1 - SETTINGS.chain_burn_in, len(rows)):
+                chain.sweep(1.0)
+                if step >= 0:
+                    moved = np.flatnonzero(chain.labels != numbers)
+                    rows[step, parts.nodes[moved]] = names[chain.labels[moved]]
+                self.on_step()
+
+        map_threads(run, range(SETTINGS.n_chains))
+        return samples
+
+    def merges(self, fine: np.ndarray, coarse: np.ndarray) -> Merges:
+        return ordered_merges(self.graph.blocks(fine), per_group(coarse, fine))
+
+    def finer(self, labels: np.ndarray) -> np.ndarray:
+        """Every group cut by modularity, whatever the evidence. One that modularity keeps whole is halved."""
+        parts = self.graph.split(labels)
+        pieces = propose(parts, self.seed)
+        uncut = (np.bincount(parts.of_groups(pieces)) == 1)[parts.of_node]
+        places = np.arange(len(labels)) - parts.bounds[parts.of_node]
+        finer = np.empty_like(labels)
+        finer[parts.nodes] = 2 * pieces + (uncut & (2 * places >= parts.sizes[parts.of_node]))
+        return compact(finer)
+
+    def _by_piece(self, labels: np.ndarray) -> tuple[Parts, np.ndarray, np.ndarray]:
+        """Each connected set of groups as a part; labels in that order; and each label's old number."""
+        pieces = components(quotient(self.graph.arcs, labels)[0])
+        parts = self.graph.split(pieces[labels]) if pieces.max() else self.graph
+        names = np.argsort(pieces, kind="stable")
+        return parts, np.argsort(names).astype(np.int32)[labels[parts.nodes]], names
+
+    @staticmethod
+    def _kept(parts: Parts, fixed: np.ndarray | None) -> np.ndarray | None:
+        return None if fixed is None else fixed[parts.nodes]
+
+
+def communities_of(graph: Graph, terms: Terms, power: float = 0.0) -> Communities:
+    """Links count in both directions. Real weights count by a `power` of their quantiles, which may be 0."""
+    counted = terms.weight_model == "counts"
+    weights = graph.weights if counted else strengths(graph, power, terms.degree_corrected) if power else None
+    if weights is None and not graph.directed:
+        arcs = as_arcs(graph.adjacency(np.int8), weighted=False)
+    else:
+        values = np.ones(graph.n_edges, np.float32) if weights is None else weights.astype(np.float32)
+        matrix = sp.csr_array((values, tuple(graph.links.T)), (graph.n_nodes,) * 2)
+        arcs = as_arcs(matrix + matrix.T)
+    return Communities(whole(arcs, terms.degree_corrected, counted), terms.seed)
+
+
+def best_weighting(graph: Graph, terms: Terms) -> tuple[Communities, float]:
+    """The power of real weights under which the main division is best supported, and the graph weighted so.
+
+    Weights that ignore the groups only add noise, so they lose to the plain links and change nothing.
+    """
+    best, best_power = communities_of(graph, terms), 0.0
+    if terms.weight_model != "real" or graph.weights is None or len(np.unique(graph.weights)) < 2:
+        return best, best_power
+    most = evidence(best.components, terms.seed)
+    for power in SETTINGS.weight_powers:
+        rival = communities_of(graph, terms, power)
+        nats = evidence(rival.components, terms.seed)
+        if nats > most:
+            best, best_power, most = rival, power, nats
+        elif most > 0:
+            break
+    return best, best_power
+
+
+def _greedy(chain: Chain) -> np.ndarray:
+    chain.sweep(0.0)
+    chain.sweep(0.0)
+    return chain.labels
+
+
+def _majorities(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each group, the label that most of its nodes have, from −1 up."""
+    return row_argmax(sp.csr_array((np.ones(len(groups), np.float32), (groups, labels + 1)))) - 1

@@ -1,0 +1,1 @@
+"""The general blockmodel: any pattern of links between groups, by minimum description length."""

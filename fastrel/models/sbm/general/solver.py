@@ -1,0 +1,119 @@
+"""The general blockmodel of one graph: the tree of its groups, and draws from their posterior."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastrel.graph import Graph
+from fastrel.models.sbm.general.moves import anneal, merge_pass, shortlist_rule
+from fastrel.models.sbm.general.network import Network, collapse, from_links, ranks
+from fastrel.models.sbm.general.objective import level_length, make_objective, with_priors
+from fastrel.models.sbm.general.partition import Partition, Problem
+from fastrel.models.sbm.general.search import halved
+from fastrel.models.sbm.scales import Merges
+from fastrel.models.sbm.settings import SETTINGS
+from fastrel.models.sbm.terms import POISSON, Terms
+from fastrel.models.sbm.weights import weight_scores
+from fastrel.partition import per_group
+
+
+def network_of(graph: Graph, terms: Terms) -> Network:
+    if graph.weights is None or terms.weight_model is None:
+        return from_links(graph.n_nodes, graph.links, graph.directed)
+    if terms.weight_model == "real":
+        scores = weight_scores(graph, terms.degree_corrected)
+        return from_links(graph.n_nodes, graph.links, graph.directed, moments=scores)
+    return from_links(graph.n_nodes, graph.links, graph.directed, counts=graph.weights)
+
+
+def problem_of(graph: Graph, terms: Terms) -> Problem:
+    network = network_of(graph, terms)
+    objective = make_objective(
+        network, law=terms.law, priors=terms.priors, degree_corrected=terms.degree_corrected
+    )
+    return Problem(
+        network, objective, np.random.default_rng(terms.seed), graph.sides if terms.two_sided else None
+    )
+
+
+def flat_length(graph: Graph, labels: np.ndarray, terms: Terms, priors: bool) -> float:
+    """The description length of a partition, or without `priors` minus its log-likelihood."""
+    problem = problem_of(graph, replace(terms, priors=priors, law=POISSON if priors else terms.law))
+    return level_length(problem.objective, collapse(problem.network, ranks(labels)), True)
+
+
+@dataclass
+class Blockmodel:
+    """Labels are for all nodes of the graph, and are numbered from 0 without gaps."""
+
+    problem: Problem
+    seed: int
+
+    def refine(self, labels: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray:
+        """Move the nodes that are not `fixed` greedily. Every group keeps its number and a member."""
+        partition, names = self._partition(labels, fixed)
+        anneal(partition, 5)
+        return names[partition.labels]
+
+    def sample(
+        self, labels: np.ndarray, fixed: np.ndarray | None = None, n_samples: int = SETTINGS.n_samples
+    ) -> np.ndarray:
+        """Rows of labels from a Gibbs sampler that starts at `labels`, the first row. No group empties."""
+        chain, names = self._partition(labels, fixed)
+        names = names.astype(np.min_scalar_type(len(names) - 1))
+        samples = [names[chain.labels]]
+        rule = shortlist_rule(self.problem)._replace(temperature=1.0, reach=np.inf, sampling=True)
+        # Sure nodes are visited less often. The schedule is fixed, so the chain keeps its law.
+        chain.sweep(rule._replace(threshold=-np.inf))
+        everyone, margins = chain.order, chain.margins[chain.order]
+        unsure = everyone[(margins < SETTINGS.settled_margin) | np.isinf(margins)]
+        for step in range(-SETTINGS.burn_in, (n_samples - 1) * SETTINGS.thinning):
+            chain.order = unsure if step % SETTINGS.settled_interval else everyone
+            chain.sweep(rule)
+            self.problem.on_step()
+            if step >= 0 and step % SETTINGS.thinning == 0:
+                samples.append(names[chain.labels])
+        return np.stack(samples)
+
+    def merges(self, fine: np.ndarray, coarse: np.ndarray) -> Merges:
+        """Agglomeration by the objective itself, cheapest first (Peixoto 2014)."""
+        blocks, kin = replace(self._afresh(), sides=None).grouped(ranks(fine)), per_group(coarse, fine)
+        names, pairs = np.arange(len(kin)), []
+        while n_left := len(kin) - int(coarse.max()) - 1:
+            merged, paid = merge_pass(blocks, kin, max(1, int(n_left * SETTINGS.merged_at_once)), forced=True)
+            stayers_last = np.argsort(paid == 0, kind="stable")
+            heads, order = (
+                per_group(names[stayers_last], merged[stayers_last]),
+                np.argsort(paid, kind="stable"),
+            )
+            pairs += [
+                pair for pair in zip(names[order], heads[merged[order]], strict=True) if pair[0] != pair[1]
+            ]
+            names, blocks, kin = heads, blocks.grouped(merged), per_group(kin, merged)
+        return Merges(np.array(pairs, np.int64).reshape(-1, 2), -np.log(np.arange(len(pairs), 0, -1)))
+
+    def finer(self, labels: np.ndarray) -> np.ndarray:
+        """Every group cut in two where the likelihood gains most, whatever the evidence."""
+        problem, labels = self._afresh(), ranks(labels)
+        while (halves := halved(problem, labels)).max() == labels.max():
+            pass  # small groups are cut at random, which may fail
+        unpriced = replace(
+            problem, objective=with_priors(problem.objective, False), n_groups=int(halves.max()) + 1
+        )
+        trial = Partition(unpriced, halves, kin=labels)
+        anneal(trial, 3)
+        return trial.labels.astype(np.intp)
+
+    def _afresh(self) -> Problem:
+        """With new random numbers, so that no result depends on what was asked before."""
+        return replace(self.problem, rng=np.random.default_rng(self.seed), n_groups=None)
+
+    def _partition(self, labels: np.ndarray, fixed: np.ndarray | None) -> tuple[Partition, np.ndarray]:
+        """The groups, ready to sweep, and the label of each."""
+        problem = replace(self._afresh(), n_groups=int(labels.max()) + 1)
+        if problem.sides is not None and (per_group(problem.sides, labels)[labels] != problem.sides).any():
+            problem = replace(problem, sides=None)
+        partition = Partition(problem, labels)
+        if fixed is not None:
+            partition.order = partition.order[~fixed]
+        return partition, per_group(labels, partition.labels)
