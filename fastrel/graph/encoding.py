@@ -72,7 +72,7 @@ def fit_encoders(table: pd.DataFrame) -> dict[str, Encoder]:
 def encode(table: pd.DataFrame, encoders: dict[str, Encoder]) -> tuple[np.ndarray, tuple[str, ...]]:
     """The float32 matrix, and the names of its columns."""
     names = tuple(name for encoder in encoders.values() for name in encoder.names)
-    if (n_bytes := 8 * len(table) * len(names)) > SMALL:
+    if (n_bytes := 11 * len(table) * len(names)) > SMALL:
         require_memory(n_bytes, f"a table of {len(table):,} × {len(names):,} features", "use fewer columns")
     parts = [encoder.transform(table[name]) for name, encoder in encoders.items()]
     matrix = np.empty((len(table), len(names)), np.float32)

@@ -83,7 +83,7 @@ def _as_text(value: Any) -> str:
 def is_complete(table: pd.DataFrame) -> bool:
     """Whether a table is a matrix of numbers already."""
     numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in table.dtypes)
-    return numeric and not table.isna().to_numpy().any()
+    return numeric and not table.isna().any().any()
 
 
 def names_rows(name: Any) -> bool:

@@ -88,16 +88,8 @@ class Numbers:
         if not is_text(cells):
             return cells.cast(pa.float64(), safe=False).to_numpy()
         if self._decimal == "." or (self._decimal is None and self._point_is_likely):
-            try:
-                gaps = pc.equal(pc.binary_length(cells), 0)
-                values = (
-                    (pc.if_else(gaps, None, cells) if pc.any(gaps).as_py() else cells)
-                    .cast(pa.float64())
-                    .to_numpy()
-                )
-            except pa.ArrowInvalid:
-                pass
-            else:
+            with suppress(pa.ArrowInvalid):
+                values = _as_floats(cells)
                 if self._decimal is None and (np.abs(values) > np.abs(np.trunc(values))).any():
                     self._decimal = "."
                 return values
@@ -125,6 +117,13 @@ class Numbers:
         values = pc.if_else(valid, digits, "nan").cast(pa.float64()).to_numpy()
         truth = pc.index_in(pc.utf8_lower(cells), pa.array(_TRUTHS))
         return np.where(truth.is_valid().to_numpy(), truth.to_numpy(), values)
+
+
+def _as_floats(cells: pa.ChunkedArray) -> np.ndarray:
+    try:
+        return cells.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:  # Arrow's cast takes no empty cell
+        return pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64()).to_numpy()
 
 
 def first_empty(cells: pa.ChunkedArray) -> int | None:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,9 +50,8 @@ def read_node_file(source: Source, nodes: np.ndarray, options: Options, *, stric
     names = names or [f"column {place}" for place in range(table.width)]
     if len(set(names)) < len(names):
         raise ValueError(f"it has two columns named {max(names, key=names.count)!r}")
-    is_numeric = [
-        all(map(is_value, set(table.column(place)[:_CELLS_TO_JUDGE]))) for place in range(table.width)
-    ]
+    tops = [set(table.column(place)[:_CELLS_TO_JUDGE]) for place in range(table.width)]
+    is_numeric = [all(map(is_value, top)) for top in tops]
     candidates = node_table.id_candidates(names, [not flag for flag in is_numeric]) if table.names else [0]
     if options.id_column is not None:
         candidates = [columns.find_column(options.id_column, table.labels, "id_column")]
@@ -62,9 +61,7 @@ def read_node_file(source: Source, nodes: np.ndarray, options: Options, *, stric
         at for at in range(table.width) if is_numeric[at] and at not in candidates and names[at] != "side"
     ]
     wide = wide if len(wide) > MOST_MEASUREMENTS else []
-    table.numbers.learn(
-        [cell for place in range(table.width) if is_numeric[place] for cell in table.column(place)]
-    )
+    table.numbers.learn([cell for top in compress(tops, is_numeric) for cell in top])
     lines, cells, matrix = _read_rows(table, wide, names)
 
     last = cells[min(cells)][-1].as_py()

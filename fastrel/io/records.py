@@ -115,6 +115,8 @@ class Records:
 
     def move_nodes(self, nodes: np.ndarray, moved: np.ndarray) -> None:
         """Node i becomes `nodes[moved[i]]`."""
+        if nodes is self.nodes:
+            return
         self.sources, self.targets = moved[self.sources], moved[self.targets]
         rows = np.full(len(nodes), -1)
         rows[moved] = np.arange(len(moved))
