@@ -87,14 +87,23 @@ def headline(model: FittedGroups) -> str:
     return "; ".join([line, *remarks(model)])
 
 
+def has_structure(model: FittedGroups) -> bool:
+    """False where the inferred groups are just the graph, or its two sides, and small components."""
+    if model.n_groups is not None or not model.graph_.n_edges:
+        return bool(np.ptp(model.labels_))
+    counts = links_between(model)
+    blocks = sp.csr_array(sp.triu(counts) + sp.tril(counts, -1).T)
+    if model.graph_.bipartite:  # each group links to one other at most
+        is_apart = ((blocks + blocks.T) != 0).sum(axis=1).max() <= 1
+    else:
+        is_apart = blocks.trace() == blocks.sum()
+    return not (is_apart and blocks.max() >= _MAIN_SHARE * blocks.sum())
+
+
 def remarks(model: FittedGroups) -> list[str]:
     """Whether the links showed no groups, and which group holds only the nodes without links."""
-    counts, sides, found = links_between(model), model.graph_.sides, []
-    inside, touching = inside_and_touching(counts)
-    # One group for each side of a bipartite graph says nothing either.
-    only_sides = sides is not None and model.n_groups_ == 2 and np.ptp(model.labels_ ^ sides) == 0
-    undivided = inside.sum() == counts.sum() and inside.max() >= _MAIN_SHARE * inside.sum()
-    if model.n_groups is None and (undivided or only_sides):
+    touching, found = inside_and_touching(links_between(model))[1], []
+    if model.n_groups is None and not has_structure(model):
         found.append("no group structure found (n_groups=, or --groups, forces a division)")
     sizes = group_sizes(model) * (touching == 0)
     if sizes.any() and model.n_groups_ > 1:

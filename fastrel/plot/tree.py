@@ -24,8 +24,8 @@ def hierarchy(model: GroupModel, *, group_names: Any = None, ax: Axes | None = N
     a list or a dict by number; other groups are named after what marks them, or their best-known members.
     """
     check_model(model)
-    if not has_tree(model):
-        raise ValueError("this model has no hierarchy: fit SBM(nested=True)")
+    if not hasattr(model, "levels_"):
+        raise ValueError("this model has no hierarchy: fit SBM(assortative=True) or SBM(nested=True)")
     graph, levels, names = model.graph_, model.levels_, chosen_names(model, group_names)
     if len(names) < model.n_groups_:
         names = name_groups(graph, model.labels_, typical_values(model.describe()), node_names(graph)) | names
@@ -52,10 +52,6 @@ def hierarchy(model: GroupModel, *, group_names: Any = None, ax: Axes | None = N
     shown = f"; the {len(groups)} largest are drawn" if len(groups) < counts[0] else ""
     ax.set_xlabel(f"groups at each level{shown}", x=0, ha="left")
     return ax
-
-
-def has_tree(model: GroupModel) -> bool:
-    return hasattr(model, "levels_")
 
 
 def tree_inches(n_groups: int) -> tuple[float, float]:

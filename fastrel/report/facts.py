@@ -8,10 +8,9 @@ import numpy as np
 from fastrel.graph import Graph
 from fastrel.graph.times import as_dates
 from fastrel.models.base import GroupModel
-from fastrel.models.summary import confidences, group_sizes
+from fastrel.models.summary import confidences, group_sizes, has_structure
 from fastrel.plot.colours import value_text
 
-_GIANT = 0.8  # the share of linked nodes in one group, past which the others count as stray pieces
 _DOUBTFUL = 0.6  # a mean confidence below this gets a warning
 
 
@@ -38,7 +37,7 @@ class Answer:
 def answer(model: GroupModel) -> Answer:
     links = model.graph_.positive().links
     is_inside = np.equal(*model.labels_[links.T])
-    confidence, has_groups, overlaps = confidences(model), _has_groups(model), hasattr(model, "diagnostics")
+    confidence, has_groups, overlaps = confidences(model), has_structure(model), hasattr(model, "diagnostics")
     warnings = []
     if not getattr(model, "converged_", True):
         warnings.append("The sampler has not converged, so a longer run may give other groups and shares.")
@@ -55,19 +54,6 @@ def answer(model: GroupModel) -> Answer:
         overlaps=overlaps,
         warnings=warnings,
     )
-
-
-def _has_groups(model: GroupModel) -> bool:
-    graph, labels = model.graph_, model.labels_
-    if not graph.n_edges or model.n_groups is not None:
-        return bool(np.ptp(labels))
-    is_linked = np.bincount(graph.links.ravel(), minlength=graph.n_nodes) > 0
-    sides = np.zeros(graph.n_nodes, int) if graph.sides is None else graph.sides
-    largest = np.array(
-        [np.bincount(labels[is_linked & (sides == side)]).argmax() for side in np.unique(sides)]
-    )
-    is_main = labels == largest[sides]
-    return bool(is_main[is_linked].mean() < _GIANT or np.ptp(is_main[graph.links].astype(int), axis=1).any())
 
 
 def about_input(graph: Graph) -> dict[str, str]:

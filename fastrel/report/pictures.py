@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from fastrel import plot
 from fastrel.models.base import GroupModel
 from fastrel.plot.traces import has_trace
-from fastrel.plot.tree import has_tree, tree_inches
+from fastrel.plot.tree import tree_inches
 
 
 def pictures(model: GroupModel, group_names: list[str], has_groups: bool) -> dict[str, str]:
@@ -19,7 +19,7 @@ def pictures(model: GroupModel, group_names: list[str], has_groups: bool) -> dic
     sizes = {"adjacency": (4.6, 4.6), "blocks": (5.8, 4.6), "memberships": (10, 2.3)} if has_groups else {}
     if has_trace(model):
         sizes["trace"] = (10, 2.3)
-    if has_groups and has_tree(model):
+    if has_groups and len(getattr(model, "levels_", ())) > 2:
         sizes["hierarchy"] = tree_inches(model.n_groups_)
     drawn = {}
     with matplotlib.style.context("default"), warnings.catch_warnings():

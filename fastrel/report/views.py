@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from fastrel.models.base import GroupModel
 from fastrel.models.describing import describe_groups
-from fastrel.models.summary import confidences, inside_and_touching
+from fastrel.models.summary import confidences, group_sizes, has_structure, inside_and_touching
 from fastrel.partition import count_blocks
 from fastrel.plot.colours import distinct_colours, value_text
 from fastrel.plot.discs import GroupDiscs
@@ -42,7 +42,14 @@ def scale_views(model: GroupModel, network: PageNetwork, group_names: Any) -> tu
 
 
 def _other_scales(model: GroupModel) -> list[np.ndarray]:
-    return [labels for labels in getattr(model, "levels_", [])[1:] if labels.max() > 0]
+    """The levels of the tree above the model's groups, short of the root, and the finest one below them."""
+    if not has_structure(model):
+        return []
+    scales = list(getattr(model, "levels_", [])[1:-1])
+    finest = getattr(model, "finest_labels_", None)
+    if finest is not None and finest.max() >= np.count_nonzero(group_sizes(model)):
+        scales.append(finest)
+    return scales
 
 
 def group_words(network: PageNetwork, labels: np.ndarray, n_groups: int, given: dict[int, str]) -> View:

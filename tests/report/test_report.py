@@ -60,6 +60,20 @@ def test_noise_has_no_groups_no_confidence_and_no_likely_links(strays):
     assert ("%" in text_of(page), data_of(page)["suggestions"]) == (False, [])
 
 
+def test_the_sides_of_a_two_mode_graph_are_no_structure_but_hidden_sides_are(without_pictures):
+    edges, labels = [(a, b) for a in range(4) for b in range(4, 9)], [0] * 4 + [1] * 5
+    for bipartite in (True, False):
+        model = Suggesting(labels).fit(Graph(edges, bipartite=bipartite))
+        assert data_of(fastrel.explore(model).html)["hasGroups"] != bipartite
+
+
+def test_an_sbm_offers_the_scales_of_its_tree(without_pictures):
+    model = SBM(assortative=True).fit(nx.ring_of_cliques(32, 6))
+    views = data_of(fastrel.explore(model).html)["views"]
+    counts = {int(labels.max()) + 1 for labels in (model.finest_labels_, *model.levels_[:-1])}
+    assert ([len(view["sizes"]) for view in views], len(views) > 1) == (sorted(counts), True)
+
+
 def test_warnings_stand_at_the_top(without_pictures):
     graph, _ = fastrel.datasets.planted_partition(120, 3)
     page = fastrel.explore(MMDCB(3, n_sweeps=12, n_chains=2).fit(graph)).html
