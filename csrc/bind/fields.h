@@ -11,6 +11,9 @@
 
 // Reads the keyword `name` into the member of that name.
 #define FASTREL_FIELD(name) fields.read(#name, arguments.name)
+// The same, but the member stays zero if the keyword is absent.
+#define FASTREL_OPTIONAL_FIELD(name) \
+  if (fields.keywords.contains(#name)) FASTREL_FIELD(name)
 
 namespace fastrel {
 

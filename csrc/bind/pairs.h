@@ -38,6 +38,10 @@ inline void read_pairs(const Fields& fields, PairsArguments& arguments) {
   FASTREL_FIELD(totals);
   FASTREL_FIELD(part_sums);
   FASTREL_FIELD(fold_sums);
+  FASTREL_OPTIONAL_FIELD(rates);
+  FASTREL_OPTIONAL_FIELD(partner_starts);
+  FASTREL_OPTIONAL_FIELD(listed);
+  FASTREL_OPTIONAL_FIELD(correction_slopes);
   arguments.last_row = arguments.n_nodes;
 }
 
@@ -53,7 +57,6 @@ inline void read_pairs_steps(const Fields& fields, PairsArguments& arguments) {
 
 inline void read_pairs_gradient(const Fields& fields, PairsArguments& arguments) {
   read_pairs(fields, arguments);
-  FASTREL_FIELD(rates);
   FASTREL_FIELD(strength_gradient);
   FASTREL_FIELD(prior_gradient);
 }
@@ -64,7 +67,6 @@ inline void read_pairs_stage(const Fields& fields, PairsArguments& arguments) {
   FASTREL_FIELD(first_node);
   FASTREL_FIELD(first_part);
   FASTREL_FIELD(last_row);
-  FASTREL_FIELD(partner_starts);
   FASTREL_FIELD(partners);
 }
 

@@ -17,7 +17,9 @@ FASTREL_INLINE float exponential(float x) {
 
 FASTREL_INLINE float reciprocal(float x) {
 #ifdef __CUDA_ARCH__
-  return __fdividef(1.f, x);
+  // `__fdividef(1, x)` would add instructions to scale a denormal x, which no caller passes.
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
 #else
   return 1.f / x;
 #endif

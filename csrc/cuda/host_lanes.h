@@ -160,6 +160,11 @@ T shuffle(T value, int lane) {
 }
 
 template <class T>
+T shuffle_xor(T value, int bits) {
+  return shuffle(value, (thread_index() % 32) ^ bits);
+}
+
+template <class T>
 T* shared_memory() {
   return reinterpret_cast<T*>(host::Block::running().shared.data());
 }

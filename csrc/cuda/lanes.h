@@ -37,6 +37,12 @@ FASTREL_DEVICE T shuffle(T value, int lane) {
   return __shfl_sync(0xffffffffu, value, lane);
 }
 
+// The value of the lane whose index differs in `bits`.
+template <class T>
+FASTREL_DEVICE T shuffle_xor(T value, int bits) {
+  return __shfl_xor_sync(0xffffffffu, value, bits);
+}
+
 template <class T>
 FASTREL_DEVICE T* shared_memory() {
   extern __shared__ __align__(16) char block_memory[];

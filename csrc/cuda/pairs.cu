@@ -1,92 +1,108 @@
-// The node-pair kernel's traversal: a part of the nodes to a warp, and communities along its lanes.
-#include "cuda/lanes.h"
-
-#include "math/pairs_schedule.h"
+// The node-pair kernel's traversals, with a part of the nodes to a warp.
+//
+// Reading the partners' rows is the work that cannot be avoided, and it goes at the memory's speed only if
+// many rows are in flight, which takes a kernel of few registers. So where the caller gives room for the
+// lists, a visit is three kernels: `ListPartners`, `GatherGradients` and `StepNodes`. Otherwise one kernel
+// does all three.
+#include "cuda/pairs_gather.h"
 
 namespace fastrel {
 namespace {
 
-struct OwnColumn {
-  int column;
-  FASTREL_DEVICE uint32_t rows() const { return 0; }
-  FASTREL_DEVICE uint32_t columns() const { return uint32_t(column); }
-  FASTREL_DEVICE float load(const float* row) const { return row[column]; }
-  FASTREL_DEVICE void store(float* row, float x) const { row[column] = x; }
+// A warp draws one node's partners, and looks up their activities.
+struct ListPartners {
+  static constexpr int kThreads = kPairWarps * kWarp, kBlocksPerSm = kPairBlocksPerSm;
+  BatchParts visit;
+
+  FASTREL_DEVICE void operator()() const {
+    const PairsArguments& a = visit.a;
+    const int64_t task = task_of_warp();
+    const int64_t row =
+        (visit.part_of(task >> a.part_bits) << a.part_bits) + (task & ((1 << a.part_bits) - 1));
+    if (row >= a.last_row) return;
+    const int32_t node = int32_t(row);
+    const auto sample = PartnerSample::at_step(a, node, visit.step.number);
+    ListedPartner* const listed = static_cast<ListedPartner*>(a.listed) + a.partner_starts[node];
+    const int room = int(a.partner_starts[node + 1] - a.partner_starts[node]);
+    for (int first = 0; first < room; first += kWarp) {
+      int32_t partner;
+      float weight;
+      sample.list_rows<WarpLanes>(a, first, partner, weight);
+      const float activity = weight > 0.f ? exponential(a.corrections[partner]) : 1.f;
+      if (first + lane_index() < room) listed[first + lane_index()] = {partner, weight, activity};
+    }
+  }
 };
 
-struct WarpLanes {
-  using Real = float;
-  using Word = uint32_t;
-  using Index = int32_t;
-  static constexpr int kCount = kWarp, kNodes = 1, kPartners = kWarp, kScanned = 2, kTile = 8, kColumns = 2;
+// A dense node whose gradient `GatherGradients` has left in the arrays.
+struct GatheredNode : DenseNode<WarpLanes> {
+  using DenseNode::DenseNode;
+  static constexpr bool kIsGathered = true;
 
-  FASTREL_DEVICE static int lane() { return thread_index(); }
-  FASTREL_DEVICE static void sync() { sync_warp(); }
-  template <class Number>
-  FASTREL_DEVICE static Number load(const Number* row, int column) {
-    return row[column + lane()];
-  }
-  template <class Number>
-  FASTREL_DEVICE static void store(Number* row, int column, Number x) {
-    row[column + lane()] = x;
-  }
-  template <class Number>
-  FASTREL_DEVICE static Number gather(const Number* values, int32_t at) {
-    return values[at];
-  }
-  FASTREL_DEVICE static int32_t truncate(float x) { return int32_t(x); }
-  FASTREL_DEVICE static float rough_reciprocal(float x) { return reciprocal(x); }
-  FASTREL_DEVICE static uint32_t indices(int first) { return uint32_t(first + lane()); }
-
-  FASTREL_DEVICE static void add_at(int32_t at, float* row, float x, float* other_row, float other) {
-    if (x == 0.f && other == 0.f) return;
-    row[at] += x;
-    other_row[at] += other;
-  }
-
-  FASTREL_DEVICE static void prefetch(const float* row, int width) {
-    for (int column = 0; column < width; column += kWarp) fastrel::prefetch(row + column);
-  }
-
-  FASTREL_DEVICE static void claim(const float*, int) {}
-
-  // Among the lanes that differ in the bit `distance` or above.
-  FASTREL_DEVICE static float sum(float x, int distance = 1) {
-    FASTREL_UNROLL
-    for (; distance < kWarp; distance *= 2) x += shuffle(x, lane() ^ distance);
-    return x;
-  }
-
-  // At each stage a lane hands over half of its values, so eight sums take nine shuffles.
-  FASTREL_DEVICE static void store_sums(float* sums, float (&x)[kTile]) {
-    FASTREL_UNROLL
-    for (int half = kTile / 2; half > 0; half /= 2) {
-      const bool is_upper = lane() & half;
-      FASTREL_UNROLL
-      for (int at = 0; at < kTile / 2; ++at) {
-        if (at < half)
-          x[at] = (is_upper ? x[at + half] : x[at]) + shuffle(is_upper ? x[at] : x[at + half], lane() ^ half);
-      }
-    }
-    const float total = sum(x[0], kTile);
-    if (lane() < kTile) sums[lane()] = total;
-  }
-
-  // An index always falls to the same lane.
-  template <class Visit>
-  FASTREL_DEVICE static void for_each(int begin, int end, const Visit& visit) {
-    for (int index = lane(); index < end; index += kWarp) {
-      if (index >= begin) visit(index);
-    }
-  }
-
-  template <class Choose, class Visit>
-  FASTREL_DEVICE static void for_chosen(int, int width, const Choose& choose, const Visit& visit) {
+  FASTREL_DEVICE Slope load_gradient() const {
+    const int64_t start = a.node_row(index), next = index + 1 < a.last_row ? start + width : start;
     for (int column = 0; column < width; column += kWarp) {
-      if (choose(column)) visit(OwnColumn{column + lane()});
+      set(kCounts, column, Lanes::load(a.next_memberships + start, column));
+      set(kRates, column, Lanes::load(a.rates + start, column));
     }
+    Lanes::prefetch(a.memberships + next, width);
+    Lanes::prefetch(a.next_memberships + next, width);
+    Lanes::prefetch(a.rates + next, width);
+    return static_cast<const Slope*>(a.correction_slopes)[index];
   }
 };
+
+// A warp steps one part's nodes. Their sums stay in shared memory until the end.
+template <template <class> class Model>
+struct StepNodes {
+  static constexpr int kThreads = kPairWarps * kWarp,
+                       kBlocksPerSm = kPairBlocksPerSm - 1;  // or it would spill
+  BatchParts visit;
+
+  FASTREL_INLINE int64_t floats_per_warp() const {
+    return visit.a.part_size() + GatheredNode::n_scratch_floats(visit.a);
+  }
+
+  FASTREL_DEVICE void operator()() const {
+    const PairsArguments& a = visit.a;
+    const int64_t part = visit.part_of(task_of_warp());
+    if (part >= a.parts().count()) return;
+    float *const sums = shared_memory<float>() + warp_index() * floats_per_warp(), *const result =
+                                                                                       a.part_sums +
+                                                                                       part * a.part_size();
+    PartPass<GatheredNode, Model<GatheredNode>>(a, visit.step, part, sums + a.part_size(), sums).run();
+    sync_warp();
+    const auto copy = [&](int at) { result[at] = sums[at]; };
+    const int scalars = int(a.row(kScalarRow));
+    WarpLanes::for_each(0, scalars, copy);
+    WarpLanes::for_each(scalars + kDeviations, scalars + kScalars, copy);
+  }
+};
+
+template <template <class> class Model>
+void visit_in_three(const VisitParts<DenseNode<WarpLanes>, Model>& visit) {
+  const PairsArguments& a = visit.a;
+  const auto run = [&](int64_t n_warps, size_t shared_bytes, const auto& body) {
+    launch_blocks(a.launch, divide_up(n_warps, kPairWarps), shared_bytes, body);
+  };
+  const auto gather = [&](const auto& body) {
+    run(visit.count(), sizeof(typename std::decay_t<decltype(body)>::Shared), body);
+  };
+  if (visit.step.task != PairsStep::kTotals) {
+    run(visit.count() << a.part_bits, 0, ListPartners{visit});
+    if (a.width <= 32) {
+      gather(GatherGradients<Model, 8, 1>{visit});
+    } else if (a.width <= 64) {
+      gather(GatherGradients<Model, 16, 1>{visit});
+    } else if (a.width <= 128) {
+      gather(GatherGradients<Model, 32, 1>{visit});
+    } else {
+      gather(GatherGradients<Model, 32, 2>{visit});
+    }
+  }
+  const StepNodes<Model> step{visit};
+  run(visit.count(), size_t(kPairWarps * step.floats_per_warp()) * sizeof(float), step);
+}
 
 template <class Pass>
 struct NodesBody {
@@ -105,6 +121,10 @@ struct TasksBody {
 struct Warps {
   template <class Pass>
   static void nodes(const Pass& pass) {
+    if constexpr (std::is_same_v<Pass, VisitParts<DenseNode<WarpLanes>, DegreeCorrected>> ||
+                  std::is_same_v<Pass, VisitParts<DenseNode<WarpLanes>, Assortative>>) {
+      if (pass.a.listed) return visit_in_three(pass);
+    }
     launch_blocks(pass.a.launch, pass.count(), size_t(pass.n_scratch_floats()) * sizeof(float),
                   NodesBody<Pass>{pass});
   }

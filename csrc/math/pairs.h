@@ -79,6 +79,12 @@ struct PairsArguments {
   float* membership_sums;  // [N, V]  the expected new π
   float* activity_sums;    // [N]     e^r
 
+  // A GPU only. With `listed`, the gradient is found by a pass of its own, and waits for the step in
+  // `next_memberships`, `rates` and `correction_slopes`. It needs dense rows of at most 256, and no full
+  // model.
+  void* listed;             // [room, 3]  scratch: each partner's row, weight and t, from `partner_starts` on
+  void* correction_slopes;  // [N, 2]     scratch
+
   // Gradient only. That of the log likelihood by log φ_k, where π = φ / Σφ, is n_k - π_k (degree + rate_k).
   float* rates;              // [N, V]  as the counts: in a sparse row, a float for each slot
   float* strength_gradient;  // [2, R, W]  the log posterior's, and the non-links' pull against it

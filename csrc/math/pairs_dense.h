@@ -10,6 +10,7 @@ template <class L>
 struct NodeView {
   using Lanes = L;
   using Real = typename L::Real;
+  static constexpr bool kIsGathered = false;  // whether an earlier pass has found its gradient
   const PairsArguments& a;
   const Scratch<L> scratch;
   int32_t index;
@@ -20,6 +21,7 @@ struct NodeView {
 
   FASTREL_LANES Real get(ScratchRow row, int column) const { return L::load(scratch[row], column); }
   FASTREL_LANES void set(ScratchRow row, int column, Real x) const { L::store(scratch[row], column, x); }
+  FASTREL_LANES void add_to(ScratchRow row, int column, Real x) const { add(scratch[row], column, x); }
   FASTREL_LANES static void add(float* row, int column, Real x) {
     L::store(row, column, L::load(row, column) + x);
   }

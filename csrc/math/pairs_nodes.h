@@ -17,8 +17,9 @@ class PartPass : PartnerSums<Node, Model> {
   using Visit = typename Sums::Visit;
 
  public:
-  FASTREL_LANES PartPass(const PairsArguments& a, const PairsStep& step, int64_t part, float* memory)
-      : Sums{a, memory, a.part_sums + part * a.part_size()},
+  FASTREL_LANES PartPass(const PairsArguments& a, const PairsStep& step, int64_t part, float* memory,
+                         float* sums)
+      : Sums{a, memory, sums},
         step_(step),
         nodes_(a.parts()[part]),
         precision_(exponential(-2.f * a.degree_prior[1])) {}
@@ -83,9 +84,13 @@ class PartPass : PartnerSums<Node, Model> {
       most = greater(most, visits[at].sample.count());
     }
     if constexpr (Node::kIsSparse) each([&](const Node& node, Visit&) { node.choose_columns(step_.number); });
-    each([&](const Node& node, Visit&) { begin(node); });
-    for (int first = 0; first < most; first += L::kPartners) Sums::add_partners(visits, n_nodes, first);
-    each([&](const Node& node, Visit& visit) { finish_gradient(node, visit); });
+    if constexpr (Node::kIsGathered) {
+      each([&](const Node& node, Visit& visit) { step_correction(visit, node.load_gradient()); });
+    } else {
+      each([&](const Node& node, Visit&) { begin(node); });
+      for (int first = 0; first < most; first += L::kPartners) Sums::add_partners(visits, n_nodes, first);
+      each([&](const Node& node, Visit& visit) { step_correction(visit, finish_gradient(node, visit)); });
+    }
     if (step_.task == PairsStep::kGradient)
       return each([&](const Node& node, Visit&) { write_gradient(node); });
     const Scratch<L> rows(memory_, Node::scratch_width(a_), 0);
@@ -124,19 +129,23 @@ class PartPass : PartnerSums<Node, Model> {
   }
 
   FASTREL_LANES void begin(const Node& node) {
+    if constexpr (Model::kIsFull) Model::set_probe(node);
     for (int column = 0; column < node.width; column += L::kCount) {
       FASTREL_UNROLL
       for (int row = 0; row < Model::kSummedRows; ++row) node.set(ScratchRow(row), column, Real{});
-      node.set(kProbe, column, Model::probe(node, column));
+      if constexpr (!Model::kIsFull) node.set(kProbe, column, Model::probe(node, column));
       purity_ += L::load(node.own, column) * L::load(node.own, column);
     }
   }
 
-  // Leaves the memberships' gradient in the scratch rows, and steps r.
-  FASTREL_LANES void finish_gradient(const Node& node, Visit& visit) {
-    visit.summed_link_bases = L::sum(visit.link_bases);
-    const Slope slope = Model::finish(
-        node, {visit.summed_link_bases, L::sum(visit.non_link_excess), L::sum(visit.base_slopes)});
+  // Leaves the memberships' gradient in the scratch rows, and returns r's.
+  FASTREL_LANES static Slope finish_gradient(const Node& node, Visit& visit) {
+    const PairSums<float> pairs = visit.pairs.template total<L>();
+    visit.summed_link_bases = pairs.link_bases;
+    return Model::finish(node, pairs);
+  }
+
+  FASTREL_LANES void step_correction(Visit& visit, Slope slope) {
     float next = 0;
     if constexpr (Model::kHasCorrections) {
       const float correction = a_.corrections[visit.sample.node], deviation = correction - a_.degree_prior[0];

@@ -50,6 +50,10 @@ struct PartnerSample {
             SystematicSample::of(a.n_nodes - near.size, a.n_non_links / 2, random)};
   }
 
+  FASTREL_INLINE static PartnerSample at_step(const PairsArguments& a, int32_t node, uint32_t step) {
+    return of(a, node, Philox<uint32_t>(a.key, 0, uint32_t(a.first_node + node), kForNode, step).words[2]);
+  }
+
   FASTREL_INLINE int count() const { return links.count + near.count + far.count; }
 
   // The partners from `first` on, one to a lane. Past the last, and for a pick that is no non-link, the
@@ -74,6 +78,15 @@ struct PartnerSample {
       partner = is_link ? L::gather(neighbours, links.pick<L>(index)) : partner;
       weight = is_link ? Real{} + links.weight : weight;
     }
+  }
+
+  // The same, but by the partners' rows in the arrays, which on a shard differ from their numbers.
+  template <class L, class Index, class Real>
+  FASTREL_LANES void list_rows(const PairsArguments& a, int first, Index& partner, Real& weight) const {
+    list<L>(a, first, partner, weight);
+    if (!a.partners) return;
+    const auto at = lesser(L::indices(first), typename L::Word{} + uint32_t(count() - 1));
+    partner = L::gather(a.partners + a.partner_starts[node], Index(at));
   }
 
   // Zero just where `partner` is a neighbour. Comparing with a short list beats gathering from it.

@@ -8,16 +8,22 @@
 
 namespace fastrel {
 
-// Each pass below has `count()` independent tasks, and a task runs on one group of lanes.
-template <class Node, template <class> class Model>
-struct VisitParts {
+// The parts that a step covers, one to a task.
+struct BatchParts {
   PairsArguments a;
   PairsStep step;
 
   int64_t count() const { return divide_up(a.parts().count() - step.batch, a.n_batches); }
+  FASTREL_INLINE int64_t part_of(int64_t task) const { return task * a.n_batches + step.batch; }
+};
+
+// Each pass below has `count()` independent tasks, and a task runs on one group of lanes.
+template <class Node, template <class> class Model>
+struct VisitParts : BatchParts {
   int64_t n_scratch_floats() const { return Node::n_scratch_floats(a); }
   FASTREL_LANES void operator()(int64_t task, float* scratch) const {
-    PartPass<Node, Model<Node>>(a, step, task * a.n_batches + step.batch, scratch).run();
+    const int64_t part = part_of(task);
+    PartPass<Node, Model<Node>>(a, step, part, scratch, a.part_sums + part * a.part_size()).run();
   }
 };
 
@@ -32,8 +38,7 @@ struct ListParts {
     int32_t* const found = reinterpret_cast<int32_t*>(scratch);
     const Span nodes = a.parts()[a.first_part + task];
     for (int32_t node = int32_t(nodes.begin); node < nodes.end; ++node) {
-      const Philox<uint32_t> random(a.key, 0, uint32_t(a.first_node + node), kForNode, a.first_step);
-      const auto sample = PartnerSample::of(a, node, random.words[2]);
+      const auto sample = PartnerSample::at_step(a, node, a.first_step);
       int32_t* const listed = a.partners + a.partner_starts[node];
       const int room = int(a.partner_starts[node + 1] - a.partner_starts[node]);
       for (int first = 0; first < room; first += L::kCount) {
@@ -188,8 +193,8 @@ template <class L, class Run>
 struct PairsSchedule {
   template <template <class> class Model>
   static void visit_rows(const PairsArguments& a, const PairsStep& step) {
-    a.n_slots ? Run::nodes(VisitParts<SparseNode<L>, Model>{a, step})
-              : Run::nodes(VisitParts<DenseNode<L>, Model>{a, step});
+    a.n_slots ? Run::nodes(VisitParts<SparseNode<L>, Model>{{a, step}})
+              : Run::nodes(VisitParts<DenseNode<L>, Model>{{a, step}});
   }
 
   static void visit(const PairsArguments& a, const PairsStep& step) {
@@ -201,7 +206,7 @@ struct PairsSchedule {
         visit_rows<Assortative>(a, step);
         break;
       default:
-        Run::nodes(VisitParts<DenseNode<L>, Full>{a, step});
+        Run::nodes(VisitParts<DenseNode<L>, Full>{{a, step}});
     }
   }
 

@@ -17,7 +17,7 @@ struct PartnerSums {
     int n_held;
     float activity, normal, exponential;
     float summed_link_bases = 0, drawn = 0, settled = 0;  // the last two are sums of φ
-    Real link_bases{}, non_link_excess{}, base_slopes{};
+    PairSums<Real> pairs{};
   };
 
   const PairsArguments& a_;
@@ -71,12 +71,7 @@ struct PartnerSums {
     for (int slot = 0; slot < slots.count; slot += L::kCount) {
       typename L::Index partner;
       Real weight;
-      sample.list<L>(a_, slots.first + slot, partner, weight);
-      if (a_.partners) {
-        const auto at =
-            lesser(L::indices(slots.first + slot), typename L::Word{} + uint32_t(sample.count() - 1));
-        partner = L::gather(a_.partners + a_.partner_starts[sample.node], typename L::Index(at));
-      }
+      sample.list_rows<L>(a_, slots.first + slot, partner, weight);
       L::store(partners.nodes, slot, partner);
       L::store(partners.weights, slot, weight);
     }
@@ -113,20 +108,15 @@ struct PartnerSums {
     for (int slot = 0; slot < slots.count; slot += L::kCount) {
       const auto is_link = to_real(L::indices(slot)) < float(slots.n_links);
       const Real weight = L::load(partners.weights, slot), odds = L::load(partners.odds, slot);
-      const Real base = Model::base(a_, odds),
-                 excess = L::load(partners.gains, slot) * Model::gain_scale(base);
-      const Real link = clamp(base + excess, 1e-25f, 1.f - 1e-6f), likelihood = is_link ? link : 1.f - link;
-      const Real coefficient = quotient(weight, likelihood), base_slope = coefficient * base * (1.f - base);
-      L::store(partners.gains, slot, coefficient * Model::gain_scale(base));
-      L::store(partners.slopes, slot, coefficient * odds);
-      L::store(partners.base_slopes, slot, base_slope);
-      visit.link_bases += is_link ? coefficient * base : Real{};
-      visit.non_link_excess += is_link ? Real{} : coefficient * excess;
-      visit.base_slopes += is_link ? base_slope : -base_slope;
-      // Rounding 1 - p would lose a small p.
-      log_likelihood_ +=
-          weight * ((is_link || link > 1e-3f) ? logarithm(likelihood) : -link * (1.f + 0.5f * link));
-      expected_links_ += weight * link;
+      const WeighedPair<Model, Real, std::decay_t<decltype(is_link)>> pair(
+          is_link, weight, Model::base(a_, odds), L::load(partners.gains, slot));
+      const RowWeights<Real> row = pair.row_weights(odds, Real{});
+      L::store(partners.gains, slot, row.gain);
+      L::store(partners.slopes, slot, row.slope);
+      L::store(partners.base_slopes, slot, row.base_slope);
+      visit.pairs.add(pair);
+      log_likelihood_ += weight * pair.log_likelihood();
+      expected_links_ += weight * pair.link;
     }
   }
 
@@ -140,9 +130,28 @@ struct PartnerSums {
   template <int kColumns>
   FASTREL_LANES static void accumulate_columns(const Node& node, int column, Slots slots,
                                                const int32_t* ahead) {
-    if (slots.n_links > 0) Model::template accumulate<true, kColumns>(node, column, 0, slots.n_links, ahead);
+    if (slots.n_links > 0) add_rows<true, kColumns>(node, column, 0, slots.n_links, ahead);
     if (slots.n_links < slots.count)
-      Model::template accumulate<false, kColumns>(node, column, slots.n_links, slots.count, ahead);
+      add_rows<false, kColumns>(node, column, slots.n_links, slots.count, ahead);
+  }
+
+  template <bool kLinks, int kColumns>
+  FASTREL_LANES static void add_rows(const Node& node, int first, int begin, int end, const int32_t* ahead) {
+    const auto& partners = node.scratch.partners();
+    Real factors[kColumns];
+    typename Model::ColumnSums sums[kColumns];
+    FASTREL_UNROLL
+    for (int at = 0; at < kColumns; ++at) factors[at] = L::load(node.factors, first + at * L::kCount);
+    for (int slot = begin; slot < end; ++slot) {
+      const float* row = node.partner(slot) + first;
+      if (L::kNodes > 1) node.prefetch_columns(ahead[slot], first, kColumns * L::kCount);
+      const RowWeights<float> weights{partners.odds[slot], partners.gains[slot], partners.slopes[slot],
+                                      partners.base_slopes[slot], partners.activities[slot]};
+      FASTREL_UNROLL
+      for (int at = 0; at < kColumns; ++at) sums[at].add(L::load(row, at * L::kCount), factors[at], weights);
+    }
+    FASTREL_UNROLL
+    for (int at = 0; at < kColumns; ++at) sums[at].add_to(node, first + at * L::kCount, factors[at], kLinks);
   }
 };
 

@@ -33,9 +33,7 @@ class ShardKernel(PairKernel):
         degrees = np.concatenate(ranks.gather(self.degrees))
         self._by_degree = self._upload(np.argsort(degrees, kind="stable"), np.int32)
 
-        n_links = np.minimum(self.degrees, estimator.max_links)
-        room = n_links + (estimator.n_non_links + n_links) // 2 + estimator.n_non_links // 2
-        self._starts = np.r_[0, room.cumsum(dtype=np.int64)]
+        self._starts = estimator.partner_starts(self.degrees, self._sizes["n_nodes"])
         self._lists = {
             "partner_starts": self._upload(self._starts, np.int64),
             "partners": self._upload(np.zeros(self._starts[-1], np.int32), np.int32),

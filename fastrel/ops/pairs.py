@@ -18,6 +18,8 @@ TRACE_COLUMNS = ("log_likelihood", "expected_links", "purity", "correction_mean"
 FOLD_PARTS = 64
 _SCRATCH_ROWS = 3
 _MAX_GPU_GROUPS = 1984  # a warp's rows must fit the 64 KiB of shared memory that every card has
+# A GPU finds the gradient in a pass of its own up to this width, and this many partners of a node.
+_MAX_LISTED_WIDTH, _MAX_LISTED_PARTNERS = 256, 512
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,12 @@ class Estimator:
     max_links: int = 128
     n_non_links: int = 8
     batch_size: int | None = None
+
+    def partner_starts(self, degrees: np.ndarray, n_nodes: int) -> np.ndarray:
+        """Where each node's partners start in one list with room for all, and then where it ends."""
+        n_links = np.minimum(degrees.astype(np.int64), self.max_links)
+        n_others = np.minimum((self.n_non_links + n_links) // 2 + self.n_non_links // 2, n_nodes)
+        return np.r_[0, np.cumsum(n_links + n_others)]
 
 
 class State(NamedTuple):
@@ -148,6 +156,13 @@ class PairKernel:
             "part_sums": (-(-n_held >> part_bits), _SCRATCH_ROWS + 2 * n_rows, width),
             "fold_sums": (-(-n_parts // FOLD_PARTS), _SCRATCH_ROWS + 2 * n_rows, width),
         }
+        starts = self._room_to_list(estimator)
+        if starts is not None:
+            shapes |= {
+                "listed": (int(starts[-1]), 3),
+                "rates": (n_held, width),
+                "correction_slopes": (n_held, 2),
+            }
         # Beside these: the running sums, on a GPU a copy on its way out, and the indices.
         n_floats = sum(map(prod, shapes.values())) + ((1 + on_gpu) * node_width + 16) * n_held + adjacency.nnz
         advice = "use device='cpu'" if on_gpu else "lower n_groups, or raise batch_size"
@@ -155,6 +170,8 @@ class PairKernel:
         self._arrays = {name: self._zeros(*shape) for name, shape in shapes.items()}
         self._arrays["offsets"] = self._upload(adjacency.indptr, np.int64)
         self._arrays["neighbours"] = self._upload(adjacency.indices, np.int32)
+        if starts is not None:
+            self._arrays["partner_starts"] = self._upload(starts, np.int64)
         self._by_degree = self._upload(np.argsort(self.degrees, kind="stable"), np.int64)
         self._sums = {
             "membership_sums": self._zeros(n_held, node_width),
@@ -162,6 +179,17 @@ class PairKernel:
         }
         self._has_sums = False
         self.load(state)
+
+    def _room_to_list(self, estimator: Estimator) -> np.ndarray | None:
+        """`partner_starts`, if the back end is to list the partners before it visits them."""
+        model, n_nodes = self.model, self._sizes["n_nodes"]
+        if self._backend.family != "cuda" or model.n_slots or model.likelihood == "full":
+            return None
+        # Decided by the whole graph's sizes, since the two ways round differently and all shards must agree.
+        most_partners = min(2 * estimator.max_links + estimator.n_non_links, 2 * n_nodes)
+        if self._sizes["width"] > _MAX_LISTED_WIDTH or most_partners > _MAX_LISTED_PARTNERS:
+            return None
+        return estimator.partner_starts(self.degrees, n_nodes)
 
     def load(self, state: State) -> None:
         for name, values in state._asdict().items():
@@ -237,7 +265,7 @@ class PairKernel:
     def _run(self, kernel: str, **arguments: Any) -> None:
         first_step = self.n_steps_taken % 2**32
         strata = self._strata(self._leading())
-        self._backend.run(kernel, **self._sizes, **self._arrays, **strata, first_step=first_step, **arguments)
+        self._backend.run(kernel, **self._sizes, **self._arrays | arguments, **strata, first_step=first_step)
 
     def _leading(self) -> Any:
         rows = self._arrays["memberships"]

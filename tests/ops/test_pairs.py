@@ -5,13 +5,14 @@ from scipy import stats
 import fastrel
 from fastrel._backends import limit_threads
 from fastrel._backends.numba.pairs_random import noncentral_gamma, philox
+from fastrel.ops import pairs
 from fastrel.ops.pairs import LIKELIHOODS, STEPPERS, Estimator
 from fastrel.sampling.methods import EVERY_PAIR
 from tests.pair_oracles import estimate, exact_gradient, kernel_for, random_problem
 
 
 @pytest.mark.parametrize("likelihood", LIKELIHOODS)
-@pytest.mark.parametrize(("n_nodes", "n_groups"), [(2, 1), (150, 3), (70, 70)])
+@pytest.mark.parametrize(("n_nodes", "n_groups"), [(2, 1), (150, 3), (37, 64), (70, 70), (21, 200), (9, 260)])
 def test_gradient_over_every_pair_is_autograds(backend, likelihood, n_nodes, n_groups):
     model, adjacency, state = random_problem(likelihood, n_nodes, n_groups)
     exact = np.concatenate(exact_gradient(model, adjacency, state), axis=None)
@@ -27,6 +28,9 @@ def test_gradient_over_every_pair_is_autograds(backend, likelihood, n_nodes, n_g
             for model in zip(LIKELIHOODS, (70, 33, 5), strict=True)
             for stepper in STEPPERS
         ),
+        ("degree-corrected", 64, "cir", 71, None),
+        ("degree-corrected", 130, "cir", 30, None),
+        ("assortative", 260, "cir", 20, None),
         ("degree-corrected", 4, "cir", 600, 2),  # parts enough for several folds
     ],
 )
@@ -45,6 +49,28 @@ def test_back_ends_take_the_same_steps(backend, likelihood, n_groups, stepper, n
     for ours, theirs in zip(found, expected, strict=True):
         # Rounding can turn a rare accept-or-reject, and with it one row.
         assert np.isclose(ours, theirs, rtol=5e-3, atol=1e-3).mean() > 0.97
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "n_groups"), [("degree-corrected", 20), ("assortative", 40), ("degree-corrected", 100)]
+)
+def test_a_gpus_separate_passes_equal_its_single_one(backend, monkeypatch, likelihood, n_groups):
+    if backend.family != "cuda":
+        pytest.skip("only the CUDA code has both")
+    # Parts as long as a large graph's, and a last one that leaves some of a warp's lanes without a node.
+    layout = pairs.layout
+    monkeypatch.setattr(pairs, "layout", lambda *arguments: (layout(*arguments)[0], 6))
+
+    def run():
+        kernel = kernel_for(*random_problem(likelihood, 135, n_groups), Estimator())
+        return "listed" in kernel._arrays, *kernel.gradient(), kernel.steps("cir", [[0.3, 0.2]] * 2)
+
+    is_separate, *found = run()
+    monkeypatch.setattr(pairs, "_MAX_LISTED_WIDTH", 0)
+    is_also_separate, *expected = run()
+    assert is_separate and not is_also_separate
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("batch_size", [None, 64])
