@@ -10,8 +10,17 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--large"):
-        items[:] = [item for item in items if not item.get_closest_marker("large")]
+    """Leaves out what was not asked for. Skipping it would bury the results under a line for each."""
+    wants_benchmarks = config.getoption("benchmark_only")
+
+    def is_wanted(item):
+        if ("benchmark" in getattr(item, "fixturenames", ())) != wants_benchmarks:
+            return False
+        if item.get_closest_marker("large") and not config.getoption("--large"):
+            return False
+        return not item.get_closest_marker("gpu") or "cuda" in fastrel.backends()
+
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(scope="session")

@@ -64,7 +64,7 @@ def rounds_for(contender, is_small):
         return {"rounds": 15}
     if contender == "eager":  # It takes seconds, and has nothing to compile.
         return {"rounds": 2, "warmup": 0}
-    return {"rounds": 7 if contender == "cpp" else 3}
+    return {"rounds": 5 if contender in ("cpp", "compile") else 3}
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_gated_conv(measure, contender, kind, width):
         measure(f"128 {kind}, width {width}", contender, run, peer=contender != "fastrel", rounds=9, warmup=2)
 
 
-@pytest.mark.skipif("cuda" not in fastrel.backends(), reason="the cuda back end is not usable here")
+@pytest.mark.gpu
 @pytest.mark.parametrize("contender", ON_GPU)
 @pytest.mark.parametrize(
     ("case", "precision"),
@@ -161,7 +161,7 @@ def test_gated_gpu(compare, contender, case, precision):
     )
 
 
-@pytest.mark.skipif("cuda" not in fastrel.backends(), reason="the cuda back end is not usable here")
+@pytest.mark.gpu
 @pytest.mark.parametrize("contender", [*ON_GPU, "softmax"])
 @pytest.mark.parametrize(
     ("n", "width", "precision"),

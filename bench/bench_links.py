@@ -8,7 +8,7 @@ import fastrel
 from bench.graphs import load_graph
 from bench.links import with_hub
 
-CITATIONS = ["cora", "citeseer", pytest.param("pubmed", marks=pytest.mark.large)]
+CITATIONS = ["cora", *(pytest.param(name, marks=pytest.mark.large) for name in ("citeseer", "pubmed"))]
 
 
 def fit_predictor(graph):
@@ -45,7 +45,7 @@ def test_fit(benchmark, data_dir, name, fit):
     benchmark.group = f"fit links: {name}"
     graph = fastrel.split_links(load_graph(name)[0], validation=0.05).train
     fit(fastrel.Graph(graph.links[:1], nodes=graph.nodes, features=graph.features[:, :8]))  # loads the code
-    benchmark.pedantic(fit, (graph,), rounds=1 if name == "pubmed" else 3)
+    benchmark.pedantic(fit, (graph,), rounds=1 if name == "pubmed" or fit is fit_vgae else 3)
 
 
 @pytest.mark.parametrize("step", ["fit", "top 1,000", "ten for 10,000 nodes"])

@@ -18,9 +18,6 @@ from fastrel.ops.pairs import Estimator, PairKernel
 N_SWEEPS, N_PARTNERS = 10, 32
 PEERS = ["eager", "compile"]
 large = pytest.mark.large
-needs_gpu = pytest.mark.skipif(
-    "cuda" not in fastrel.backends(), reason="the cuda back end is not usable here"
-)
 
 
 def membership_gradient(memberships, corrections, strengths, partners, linked, weights):
@@ -106,7 +103,8 @@ def compare(measure, contender, n_nodes, n_groups, device, degrees="uniform", n_
 
 
 @pytest.mark.parametrize(
-    "contender", ["cpp", "cpp-avx2", "numba", "compile", pytest.param("eager", marks=large)]
+    "contender",
+    ["cpp", "compile", *(pytest.param(name, marks=large) for name in ("cpp-avx2", "numba", "eager"))],
 )
 @pytest.mark.parametrize("n_groups", [64, *(pytest.param(count, marks=large) for count in (32, 100, 256))])
 def test_sweep_cpu(measure, contender, n_groups):
@@ -119,7 +117,7 @@ def test_sweep_cpu(measure, contender, n_groups):
         ("cpp", {"n_threads": 2}),
         ("cpp", {"degrees": "heavy-tailed"}),
         ("cpp", {"batch_size": 64}),
-        ("numba", {"batch_size": 64}),
+        pytest.param("numba", {"batch_size": 64}, marks=large),
         *(pytest.param(contender, {"n_nodes": 100_000}, marks=large) for contender in ("cpp", "compile")),
     ],
     ids=str,
@@ -128,7 +126,7 @@ def test_sweep_variants(measure, contender, options):
     compare(measure, contender, **{"n_nodes": 12_000, "n_groups": 64, "device": "cpu"} | options)
 
 
-@needs_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("contender", ["cuda", "compile"])
 @pytest.mark.parametrize("n_nodes", [12_000, pytest.param(1_000_000, marks=large)])
 def test_sweep_gpu(measure, contender, n_nodes):
@@ -136,7 +134,7 @@ def test_sweep_gpu(measure, contender, n_nodes):
 
 
 @large
-@pytest.mark.parametrize("where", ["cpu", pytest.param("cuda", marks=needs_gpu, id="gpu")])
+@pytest.mark.parametrize("where", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu, id="gpu")])
 @pytest.mark.parametrize("n_groups", [64, 10_000])
 def test_sparse_rows(measure, data_dir, n_groups, where):
     """Each from a fit's start, and with its order of the nodes."""
@@ -149,9 +147,11 @@ def test_sparse_rows(measure, data_dir, n_groups, where):
 
 
 @pytest.mark.parametrize(
-    ("where", "n_threads"), [("cpu", 1), ("cpu", 2), pytest.param("cuda", 1, marks=needs_gpu, id="gpu")]
+    ("where", "n_threads"), [("cpu", 1), ("cpu", 2), pytest.param("cuda", 1, marks=pytest.mark.gpu, id="gpu")]
 )
-@pytest.mark.parametrize("name", ["football", "netscience", pytest.param("ca-hepph", marks=large)])
+@pytest.mark.parametrize(
+    "name", ["football", *(pytest.param(name, marks=large) for name in ("netscience", "ca-hepph"))]
+)
 def test_fit(measure, data_dir, name, where, n_threads):
     graph, _ = load_graph(name)
     model = fastrel.MMDCB(None if name == "football" else 50, device=where, n_threads=n_threads)

@@ -19,7 +19,9 @@ def run(benchmark, method, graph):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("n_links", [10**5, 10**6, pytest.param(10**7, marks=pytest.mark.large)])
+@pytest.mark.parametrize(
+    "n_links", [10**5, *(pytest.param(count, marks=pytest.mark.large) for count in (10**6, 10**7))]
+)
 def test_planted(benchmark, method, n_links):
     benchmark.group = f"groups of a planted graph with {n_links:,} links"
     labels = run(benchmark, method, planted_partition(n_links // 10, 50)[0])

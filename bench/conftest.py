@@ -42,6 +42,7 @@ def measure(benchmark, request):
         repeats=1,
     ):
         benchmark.group, benchmark.name = case, contender
+        benchmark.extra_info["tabulated"] = True
         benchmark.pedantic(finished(run, device, repeats), rounds=rounds, warmup_rounds=warmup)
         n_bytes = None if memory is None else max(peak_bytes(run, device) - memory, 0)
         title = f"{request.path.name}::{request.node.originalname}"
@@ -50,8 +51,18 @@ def measure(benchmark, request):
     return time
 
 
-@pytest.hookimpl(trylast=True)
+@pytest.hookimpl(wrapper=True)
+def pytest_benchmark_group_stats():
+    """pytest-benchmark prints its own tables only for what ours lack."""
+    groups = yield
+    return [
+        (name, group) for name, group in groups if not all(x["extra_info"].get("tabulated") for x in group)
+    ]
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_terminal_summary(terminalreporter):
+    yield  # Warnings and skipped benchmarks come first, so that a run ends with its tables.
     for title, rows in TABLES.items():
         terminalreporter.write_sep("-", f"{title}, median milliseconds")
         terminalreporter.write_line(markdown(rows))
