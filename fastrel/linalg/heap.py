@@ -1,10 +1,11 @@
 """A binary min-heap that keeps the k best of a node's partners."""
 
 import numpy as np
-from numba import njit
+
+from fastrel._jit import jit
 
 
-@njit(cache=True, nogil=True)
+@jit
 def replace_worst(partners: np.ndarray, values: np.ndarray, partner: int, value: np.float32) -> None:
     """Put `partner` in place of the worst, which is first.
 

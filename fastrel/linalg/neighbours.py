@@ -3,8 +3,8 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
+from fastrel._jit import jit
 from fastrel.linalg.heap import empty_heaps, replace_worst
 from fastrel.linalg.kmeans import closeness, group_means, k_means, nearest_centre
 from fastrel.partition import compact
@@ -63,7 +63,7 @@ class NeighbourIndex:
         return heaps[0]
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@jit(fastmath={"reassoc", "contract"})
 def _search(
     nodes: np.ndarray,
     queries: np.ndarray,

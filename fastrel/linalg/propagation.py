@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 
 from fastrel._backends.numba.prefetch import prefetch
+from fastrel._jit import jit
 from fastrel.graph.counting import parts_of
 
 _ROWS_AHEAD, _FLOATS_PER_CACHE_LINE = 8, 16
@@ -50,7 +50,7 @@ def propagate(vectors: np.ndarray, step: sp.csr_array, hops: tuple[int, ...]) ->
     return levels
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@jit(fastmath={"contract"})
 def _multiply_rows(
     starts: np.ndarray, columns: np.ndarray, values: np.ndarray, dense: np.ndarray, out: np.ndarray
 ) -> None:
@@ -67,7 +67,7 @@ def _multiply_rows(
                 out[row, column] += value * dense[other, column]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@jit(fastmath=True)
 def _store_unit_rows(vectors: np.ndarray, levels: np.ndarray, level: int) -> None:
     for node in range(len(vectors)):
         square = np.float32(1e-30)
@@ -78,7 +78,7 @@ def _store_unit_rows(vectors: np.ndarray, levels: np.ndarray, level: int) -> Non
             levels[node, level, column] = scale * vectors[node, column]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@jit(fastmath=True)
 def cosines(levels: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """For each pair, the cosine of each level of its first node with each of its second; see `propagate`."""
     n_levels = levels.shape[1]

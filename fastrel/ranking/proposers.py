@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 
+from fastrel._jit import jit
 from fastrel.linalg.heap import empty_heaps, replace_worst
 from fastrel.linalg.neighbours import Eligible, NeighbourIndex
 from fastrel.ranking.settings import SETTINGS
@@ -163,7 +163,7 @@ def _appeal(structure: Structure, score: Score) -> np.ndarray:
     return 1 / (places + 1)
 
 
-@njit(cache=True, nogil=True)
+@jit
 def _best_sums(
     rows: _Lists,
     columns: _Lists,

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 from scipy.cluster.hierarchy import linkage
 from scipy.sparse.csgraph import connected_components
+
+from fastrel._jit import jit
 
 _CHUNK_CELLS = 2_000_000
 _MAX_ROUNDS = 20
@@ -27,7 +28,7 @@ def compact(labels: np.ndarray) -> np.ndarray:
     return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
 
 
-@njit(cache=True, nogil=True)
+@jit
 def _add_rows(sums: np.ndarray, points: np.ndarray, labels: np.ndarray) -> None:
     for row, label in enumerate(labels):
         for column in range(points.shape[1]):

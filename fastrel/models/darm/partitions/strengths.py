@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 from scipy.stats import chi2
 
+from fastrel._jit import jit
 from fastrel.graph import Graph
 from fastrel.graph.counting import parts_of
 from fastrel.graph.merge import merge_rows
@@ -95,7 +95,7 @@ def times(adjacency: sp.csr_array, points: np.ndarray) -> np.ndarray:
     return sums
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@jit(fastmath={"contract"})
 def _add_neighbours(
     sums: np.ndarray, starts: np.ndarray, neighbours: np.ndarray, values: np.ndarray, points: np.ndarray
 ) -> None:
