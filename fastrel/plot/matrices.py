@@ -58,7 +58,7 @@ def adjacency(model: GroupModel, *, ax: Axes | None = None) -> Axes:
     ax.imshow(image.reshape(*shape, 4).clip(0, 1), extent=extent, aspect="auto", interpolation="nearest")
     ax.set_box_aspect(1)
     heights, widths = (np.bincount(labels[nodes], minlength=model.n_groups_) for nodes in axes)
-    for group in largest_groups(heights * widths, _MOST_OUTLINES):
+    for group in largest_groups(heights * widths, _MOST_OUTLINES).tolist():
         corner = widths[:group].sum(), heights[:group].sum()
         style = {"facecolor": (*colours[group], 0.07), "edgecolor": colours[group], "linewidth": 0.7}
         ax.add_patch(Rectangle(corner, widths[group], heights[group], **style))

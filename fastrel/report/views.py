@@ -34,8 +34,8 @@ def scale_views(model: GroupModel, network: PageNetwork, group_names: Any) -> tu
         n_groups = int(labels.max()) + 1
         views.append(group_words(network, labels, n_groups, {}) | group_counts(network, labels, n_groups))
     for view in views:
-        n_groups = np.count_nonzero(view["sizes"])
-        title = f"{n_groups:,} group{'s' * bool(n_groups > 1)}"
+        n_groups = int(np.count_nonzero(view["sizes"]))
+        title = f"{n_groups:,} group{'s' * (n_groups > 1)}"
         view |= {"kind": "scale", "title": title + " (as fitted)" * (view is fitted)}
     views.sort(key=lambda view: np.count_nonzero(view["sizes"]))
     return views, [view is fitted for view in views].index(True)

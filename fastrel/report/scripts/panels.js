@@ -80,6 +80,7 @@ function groupPanel({ view, group }) {
     );
   const memberNote = (node) => [
     counted(degreeOf(node), "link"),
+    view.activeLinks && " in all",
     view.confidence && ` · ${shareText(view.confidenceOf(node))}`,
   ];
   return [

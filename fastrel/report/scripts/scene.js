@@ -96,18 +96,19 @@ function chosenNodes(place) {
   return [...view.membersOf(group), ...partial.map((entry) => entry.node)];
 }
 
-function tagsFor(stage, { view, group, node }) {
+function tagsFor(stage, { view, group, node, column }) {
   const tag = (number, { x, y }) => ({
     group: number,
     x,
     y,
     text: view.tags[number] ?? `${number}`,
-    colour: view.colours[number],
+    colour: column && !stage.discs.length ? NO_GROUP : view.colours[number],
   });
   if (stage.discs.length) return stage.discs.map((disc) => ({ ...tag(disc.group, disc), room: disc.radius }));
   if (!DATA.nodes.x || !DATA.hasGroups || node !== undefined || group !== undefined) return [];
   const large = view.bySize().filter((number) => view.sizes[number] >= Math.max(N_NODES / 200, 3));
   return large
+    .filter((number) => N_NODES > 40 || number in view.tags) // among a few nodes, a number looks like one more
     .slice(0, MOST_TAGS)
     .map((number) => tag(number, frameAround(view.membersOf(number), stage, 0.4)));
 }
