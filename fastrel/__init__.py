@@ -20,6 +20,7 @@ _HOMES = {
     "MMDCB": "fastrel.models.mixed",
     "MMSB": "fastrel.models.mixed",
     "LinkPredictor": "fastrel.models.links.predictor",
+    "evidence": "fastrel.statistics",
     "load": "fastrel.storage.saving",
     "explore": "fastrel.report",
     "write_report": "fastrel.report",

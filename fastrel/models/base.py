@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastrel import _backends
 from fastrel._checks import check_integer
 from fastrel._memory import require_memory
-from fastrel._seeds import Seed
+from fastrel._seeds import Seed, draw_seed
 from fastrel.graph import Graph
 from fastrel.graph.ids import id_array
 from fastrel.graph.values import dense_if_small
@@ -23,7 +23,7 @@ from fastrel.io import as_graph, results
 from fastrel.models import summary
 from fastrel.models.describing import describe_groups
 from fastrel.models.estimator import Estimator
-from fastrel.models.refitting import calibrate_missing_links
+from fastrel.models.refitting import calibrate_missing_links, groups_significance
 from fastrel.partition import (
     Labelling,
     normalized_memberships,
@@ -35,6 +35,7 @@ from fastrel.partition import (
 from fastrel.partition.validation import held_out_gain
 from fastrel.ranking import OpenPairs, Products, Proposer, Ranked, Search, Structure, from_links, search_bytes
 from fastrel.ranking.calibration import Calibration
+from fastrel.statistics import Evidence, Rewiring
 from fastrel.storage import saving, stored
 
 
@@ -313,6 +314,19 @@ class GroupModel(Model):
         self._require_groups()
         check_integer("top", top, 1)
         return describe_groups(self.graph_, self.labels_, top)
+
+    def significance(self, n_rewirings: int = 39, *, random_state: Seed = 0) -> Evidence:
+        """The `nats` that the groups save, and a `p_value` against fits to graphs rewired at equal degrees.
+
+        It takes up to `n_rewirings` fits with this model's options. Features stay with their nodes.
+        """
+        self._require_groups()
+        return groups_significance(self, n_rewirings, draw_seed(random_state))
+
+    def sample_graph(self, *, random_state: Seed = 0) -> Graph:
+        """A random graph with the same nodes, degrees and numbers of links between the groups."""
+        self._require_groups()
+        return Rewiring(self.graph_, self.labels_).draw(np.random.default_rng(draw_seed(random_state)))
 
     def annotate(self, graph: Any) -> Any:
         """Set `group` and `confidence` on a NetworkX or igraph graph's nodes, by id, and return it."""

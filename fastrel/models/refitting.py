@@ -1,4 +1,4 @@
-"""Cross-validation over links: a model's clones, fitted without some of them."""
+"""Cross-validation and Monte Carlo tests: a model's clones, fitted to fewer links or to rewired ones."""
 
 import warnings
 from typing import Any, TypeVar
@@ -6,10 +6,12 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
+from fastrel._checks import check_integer
 from fastrel._notices import Notice
 from fastrel.graph import Graph
 from fastrel.ranking.calibration import Calibration, score_fold
 from fastrel.ranking.settings import SETTINGS
+from fastrel.statistics import Evidence, significance
 
 Kind = TypeVar("Kind", bound=BaseEstimator)
 
@@ -39,3 +41,17 @@ def calibrate_missing_links(model: Any, options: dict[str, Any]) -> Calibration:
         folds.append(score_fold(copy._score_pairs, copy._link_search, graph.links[hidden], whole, rng))
         del copy
     return Calibration.fit(folds)
+
+
+def groups_significance(model: Any, n_rewirings: int, seed: int) -> Evidence:
+    """The test is fair only if the clones search as the model did, so they keep all its options."""
+    check_integer("n_rewirings", n_rewirings, 1)
+    # Known classes force a division. The clones get as many groups, and are free to place every node.
+    options = {"n_groups": model.n_groups_} if hasattr(model, "group_classes_") else {}
+
+    def search(graph: Graph, seed: int) -> np.ndarray:
+        return refitted(model, graph, random_state=seed, **options).labels_
+
+    seeds = np.random.default_rng(seed).integers(2**31, size=n_rewirings).tolist()
+    with model._progress(seeds, "Rewired fits") as bar:
+        return significance(model.graph_, model.labels_, search, bar)
