@@ -12,7 +12,8 @@ import pandas as pd
 
 import fastrel
 from bench.graphs import DATA_DIR, load_graph
-from fastrel import MMDCB, MMSB, SBM, metrics
+from fastrel import MMDCB, MMSB, SBM, datasets, metrics
+from fastrel.partition import match_groups
 
 GRAPHS = {"NetScience": "netscience", "GrQc": "ca-grqc", "HepTh": "ca-hepth", "HepPh": "ca-hepph"}
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
@@ -103,6 +104,33 @@ def promises():
         for kind, model in models.items():
             scores = pd.DataFrame([score_links(model.fit(split.train), split) for split in splits]).mean()
             rows.setdefault(name, {})[kind] = scores["precision"] / scores["promised"]
+    show(rows)
+
+
+def calibration(model, graph, truth):
+    """The accuracy, the mean confidence, and the largest gap between the two in a tenth of the nodes."""
+    found = model.fit(graph).to_frame()["confidence"].to_numpy()
+    is_right = match_groups(model.labels_, truth)[model.labels_] == truth
+    tenths = np.array_split(np.argsort(found, kind="stable"), 10)
+    gap = max(abs(found[nodes].mean() - is_right[nodes].mean()) for nodes in tenths)
+    return {"K": model.n_groups_, "accuracy": is_right.mean(), "confidence": found.mean(), "worst tenth": gap}
+
+
+def confidence():
+    """Five planted groups, by mean degree and mixing; 0.8 is noise. Then how often sure nodes stay."""
+    levels = [(20, 0.5), (10, 0.3), (10, 0.45), (10, 0.5), (10, 0.55), (3, 0.15), (3, 0.3), (10, 0.8)]
+    cases = {x: datasets.planted_partition(2000, 5, mean_degree=x[0], mixing=x[1]) for x in levels}
+    graph, shares = datasets.mixed_membership(2000, 5, mean_degree=10, overlap=0.3)
+    cases["overlapping"] = graph, shares.argmax(axis=1)
+    for model in (MMDCB(5), MMDCB(), MMSB(5)):
+        print(model)
+        show({str(name): calibration(model, *case) for name, case in cases.items()})
+    rows = {}
+    for name in ("football", "facebook-ego-348", "polblogs", "cora", "email-eu-core"):
+        first, *others = (MMDCB(random_state=seed).fit(load_graph(name)[0]) for seed in range(3))
+        is_sure = first.to_frame()["confidence"].to_numpy() > 0.95
+        stays = [match_groups(x.labels_, first.labels_)[x.labels_] == first.labels_ for x in others]
+        rows[name] = {"above .95": is_sure.mean(), "stay": np.mean(stays, axis=0)[is_sure].mean()}
     show(rows)
 
 
@@ -216,7 +244,17 @@ def against_groups():
 
 PARTS = {
     part.__name__: part
-    for part in (quality, circles, convergence, promises, recovery, bias, against_time, against_groups)
+    for part in (
+        quality,
+        circles,
+        confidence,
+        convergence,
+        promises,
+        recovery,
+        bias,
+        against_time,
+        against_groups,
+    )
 }
 
 if __name__ == "__main__":

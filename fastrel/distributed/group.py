@@ -89,6 +89,7 @@ class GroupRanks(Ranks):
             if not self._all_know:
                 with suppress(LostRankError):
                     self._swap([_Failure.of(error)] * self.size)
+                self._all_know = True
             raise
 
     def require_memory(self, n_bytes: float, job: str, advice: str) -> None:

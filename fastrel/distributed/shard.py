@@ -1,12 +1,14 @@
 """The result of a sharded fit: one rank's rows of it, and gathering them into a model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import clone
 
+from fastrel.distributed import start
 from fastrel.distributed.group import GroupRanks
 from fastrel.distributed.rows import Rows, whole_matrix
 from fastrel.graph import Graph
@@ -17,6 +19,7 @@ from fastrel.models.mixed.fitting import in_graph_order
 from fastrel.models.mixed.links import of_nodes
 from fastrel.models.mixed.memberships import summed_memberships
 from fastrel.models.mixed.totals import links_to_expect, matched
+from fastrel.models.summary import confidences, own_shares
 from fastrel.ops.pairs import Blockmodel, State
 from fastrel.partition import normalized_memberships
 from fastrel.sampling.alignment import aligned
@@ -62,12 +65,24 @@ class Shard:
             self.memberships_ = sp.csr_array(self.memberships_).toarray()
         self.degree_corrections_ = np.mean([window.corrections for window in windows], 0, np.float64)
         self.strengths_ = np.mean([window.strengths[0, order] for window in windows], 0, np.float64)
+        self._confidences: Any = None
+        if holding.rows.nnz <= 2 * start.MOST_GATHERED:
+            whole, positions = self.gather(), ranks.collect(holding.positions)
+            shares = [None] * ranks.size if whole is None else [confidences(whole)[own] for own in positions]
+            self._confidences = ranks.exchange(shares)[0]
 
     def to_frame(self) -> pd.DataFrame:
-        """This rank's rows of a model's `to_frame()`."""
-        confidences = self.memberships_.max(axis=1)
-        confidences = confidences.toarray() if sp.issparse(confidences) else confidences
-        frame = pd.DataFrame({"node": self.nodes_, "group": self.labels_, "confidence": confidences})
+        """This rank's rows of a model's `to_frame()`.
+
+        Beyond a million links, `membership`, a node's share of its main community, stands in place of
+        `confidence`, which takes further chains on the whole graph.
+        """
+        last = (
+            {"membership": own_shares(self)}
+            if self._confidences is None
+            else {"confidence": self._confidences}
+        )
+        frame = pd.DataFrame({"node": self.nodes_, "group": self.labels_} | last)
         if self._holding.bipartite:
             frame["node"], frame["side"] = (id_array(node[at] for node in self.nodes_) for at in (1, 0))
         return frame

@@ -357,6 +357,11 @@ class GroupModel(Model):
     def _refit_options(self) -> dict[str, Any]:
         return {"n_groups": self.n_groups_}
 
+    @property
+    def _confidences(self) -> np.ndarray:
+        """Memberships are the chances of a node's label, unless the model's groups overlap."""
+        return summary.own_shares(self)
+
     def _require_groups(self) -> None:
         check_is_fitted(self, "labels_")
 

@@ -24,12 +24,20 @@ class FittedGroups(Protocol):
     n_groups_: int
     memberships_: Any
 
+    @property
+    def _confidences(self) -> np.ndarray: ...
+
 
 def group_sizes(model: FittedGroups) -> np.ndarray:
     return np.bincount(model.labels_, minlength=model.n_groups_)
 
 
 def confidences(model: FittedGroups) -> np.ndarray:
+    """The chance that each node's label is right."""
+    return model._confidences
+
+
+def own_shares(model: Any) -> np.ndarray:
     """Each node's membership of its own group."""
     labels = model.labels_.copy()  # SciPy's indexing fails on an array that a pickle's bytes still back
     return model.memberships_[np.arange(len(labels)), labels]

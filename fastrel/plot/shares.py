@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import StepPatch
 
 from fastrel.models.base import GroupModel
-from fastrel.models.summary import confidences, group_sizes, runners_up
+from fastrel.models.summary import group_sizes, own_shares, runners_up
 from fastrel.plot.colours import group_colours
 from fastrel.plot.style import FAINT, check_model, largest_groups, largest_note, mark_runs, quiet_axes
 
@@ -24,7 +24,7 @@ def memberships(model: GroupModel, *, ax: Axes | None = None) -> Axes:
     places = np.full(model.n_groups_ + 1, n_shown)  # among the groups shown; the last entry is for −1
     places[groups] = np.arange(n_shown)
     labels = places[model.labels_]
-    order = np.lexsort((-confidences(model), places[runners_up(model)[0]], labels))[: sizes.sum()]
+    order = np.lexsort((-own_shares(model), places[runners_up(model)[0]], labels))[: sizes.sum()]
     bars = np.arange(len(order)) * min(len(order), _MOST_BARS) // len(order)
     bars = np.r_[0, ((np.diff(bars) != 0) | (np.diff(labels[order]) != 0)).cumsum()]  # none spans two groups
     widths = np.bincount(bars)

@@ -7,7 +7,10 @@ to them as `{"tensor": name}`. What it leaves is checked like any other file, so
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import scipy.sparse as sp
+
 from fastrel.storage.model_file import VERSION, Tensors
+from fastrel.storage.stored import Matrix, Store
 
 Entry = dict[str, Any]
 
@@ -39,9 +42,19 @@ def link_predictor_from_darm_1(state: Entry) -> Entry:
     return {"class": "LinkPredictor", "options": {}, "plain": True, "state": parts}
 
 
+def _mixed_from_1(model: Entry, file: File) -> None:
+    """Version 1 gave a node's largest membership as its confidence."""
+    state = model["state"]
+    largest = Matrix("* *").load(state["memberships"], "memberships", Store(file.tensors)).max(axis=1)
+    state["confidences"] = {"tensor": f"confidences.{len(file.tensors)}"}
+    file.tensors[state["confidences"]["tensor"]] = largest.toarray() if sp.issparse(largest) else largest
+
+
 # For each class whose entry (`class`, `options`, `state`) changed between versions 1 and 2.
 MODELS_FROM_1: dict[str, Callable[[Entry, File], None]] = {
     "LinkPredictor": _link_predictor_from_1,
+    "MMDCB": _mixed_from_1,
+    "MMSB": _mixed_from_1,
 }
 
 

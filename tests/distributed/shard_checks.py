@@ -119,6 +119,7 @@ def check_a_large_graph_starts_without_being_gathered(group, folder):
         expected = fit_sharded(model, part=graph, group=alone).gather()
     assert max(call.args[0].nnz for call in gathering.call_args_list) < graph.n_edges
     assert_same_rows(shard, expected)
+    assert np.array_equal(shard.to_frame()["membership"], shard.memberships_.max(axis=1))
     assert metrics.nmi(truth, expected.labels_) > 0.98
 
 

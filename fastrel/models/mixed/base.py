@@ -1,6 +1,7 @@
 """What the mixed-membership estimators share: their options, and the results that the chains give."""
 
 import os
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,20 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from fastrel._backends import limit_threads
 from fastrel._checks import check_choice, check_integer
+from fastrel._memory import require_memory
 from fastrel._seeds import Seed, draw_seed, plain_option
 from fastrel.graph import Graph
+from fastrel.models import summary
 from fastrel.models.mixed.fitting import FitPlan, WholeGraphFit
 from fastrel.models.mixed.links import link_probabilities
 from fastrel.models.mixed.memberships import members, summed_memberships
+from fastrel.models.mixed.replicas import Replicas
 from fastrel.models.mixed.settings import SETTINGS
 from fastrel.models.mixed.simulation import draw_links
 from fastrel.models.mixed.totals import expected_links
-from fastrel.models.resuming import Resumable
+from fastrel.models.resuming import Resumable, digest
 from fastrel.ops.pairs import TRACE_COLUMNS, Blockmodel, State
 from fastrel.ranking import Proposer, Structure, from_blocks
 from fastrel.sampling.alignment import aligned, reordered
@@ -44,6 +49,7 @@ class MixedMembership(Resumable):
                 degree_prior=stored.Floats("2"),
             )
         ),
+        _confidences=stored.Floats("N"),
         expected_links_=float,
         trace_=stored.Table(),
     )
@@ -83,6 +89,14 @@ class MixedMembership(Resumable):
         check_is_fitted(self, "labels_")
         return self._score_pairs(self.graph_.pair_positions(pairs))
 
+    def sample_partitions(self, n: int, *, random_state: Seed = 0) -> np.ndarray:
+        """n×N labels: main communities in draws from up to ten new chains, numbered as `labels_` are."""
+        check_integer("n", n, 0)
+        replicas = self._replicas()
+        require_memory(8 * n * len(self.labels_), f"{n:,} partitions", "ask for fewer")
+        with limit_threads(self.n_threads):
+            return replicas.partitions(int(n), draw_seed(random_state))
+
     def sample_graph(self, *, random_state: Seed = 0) -> Graph:
         """A graph on the same nodes, simulated from the fit, in which to compare any statistic."""
         check_is_fitted(self, "labels_")
@@ -101,6 +115,17 @@ class MixedMembership(Resumable):
     def converged_(self) -> bool:
         """Whether each quantity in `diagnostics()` has R-hat at most 1.05, and an ESS of at least 100."""
         return has_converged(self.diagnostics())
+
+    @cached_property
+    def _confidences(self) -> np.ndarray:
+        # The seed follows from the fit, so that copies agree and the replicas differ from its own chains.
+        seed = int(digest(self.trace_.to_numpy(np.float64)), 16)
+        with limit_threads(self.n_threads):
+            return self._replicas().confidences(summary.own_shares(self), seed)
+
+    def _replicas(self) -> Replicas:
+        check_is_fitted(self, "labels_")
+        return Replicas(self.graph_.plain(), self._model, plan_of(self), self.labels_)
 
     def _score_pairs(self, positions: np.ndarray) -> np.ndarray:
         total = sum(link_probabilities(self._model, window, positions) for window in self._windows)
@@ -160,6 +185,7 @@ class MixedMembership(Resumable):
             np.mean([expected_links(model, window, self.graph_.sides) for window in windows])
         )
         self.trace_ = trace_frame(model, chains)
+        vars(self).pop("_confidences", None)
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:
         strengths = self._mean("strengths")

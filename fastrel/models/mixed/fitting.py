@@ -13,7 +13,7 @@ from fastrel.models.mixed.settings import SETTINGS
 from fastrel.models.mixed.start import default_model, start_state, starting_partition
 from fastrel.models.mixed.totals import links_to_expect, matched
 from fastrel.models.resuming import Resumable
-from fastrel.ops.pairs import Blockmodel
+from fastrel.ops.pairs import Blockmodel, State
 from fastrel.sampling.chain import Chain, ChainLength, Stream, chain_streams, run_chain
 from fastrel.sampling.fused import FusedSampler
 from fastrel.sampling.interweaving import InterweavingSampler
@@ -182,23 +182,33 @@ class WholeGraphFit(MixedFit):
         return starting_partition(self.plan.likelihood, self.graph.adjacency(np.int8), n_groups, seed)
 
     def start(self, model: Blockmodel, stream: Stream) -> tuple[Sampler, np.ndarray]:
-        plan, rounds, n_nodes = self.plan, self.progress.rounds, self.graph.n_nodes
-        last = rounds and rounds.starts[stream.number]
-        labels: Any = last.memberships.argmax(axis=1) if last else self.progress.labels
-        # With each group's nodes side by side, most of a node's partners are already in the cache.
-        order = np.argsort(labels, kind="stable")
-        adjacency = self.graph.adjacency(np.int8, order)
-        state = of_nodes(last, order) if last else start_state(model, adjacency, labels[order])
-        device = plan.device_for(adjacency, model)
-        sampler = plan.method.start(adjacency, model, state, stream.rng, plan.batch_size, device)
-        takes_moves = model.has_corrections and not model.n_slots and n_nodes <= SETTINGS.max_exact_nodes
-        if takes_moves and plan.compares_chains(n_nodes):
-            assert isinstance(sampler, FusedSampler)
-            sampler = InterweavingSampler(sampler, adjacency, stream.rng)
-        return sampler, order
+        rounds = self.progress.rounds
+        start: Any = rounds.starts[stream.number] if rounds else self.progress.labels
+        return start_sampler(self.graph, model, self.plan, start, stream.rng)
 
     def finish(self, model: Blockmodel, chain: Chain) -> Chain:
         return in_graph_order(model, chain, self.graph.sides)
+
+
+def start_sampler(
+    graph: Graph, model: Blockmodel, plan: FitPlan, start: np.ndarray | State, rng: np.random.Generator
+) -> tuple[Sampler, np.ndarray]:
+    """A sampler at a partition or at a state, and the nodes of its rows."""
+    labels = start.memberships.argmax(axis=1) if isinstance(start, State) else start
+    # With each group's nodes side by side, most of a node's partners are already in the cache.
+    order = np.argsort(labels, kind="stable")
+    adjacency = graph.adjacency(np.int8, order)
+    state = (
+        of_nodes(start, order) if isinstance(start, State) else start_state(model, adjacency, labels[order])
+    )
+    sampler = plan.method.start(
+        adjacency, model, state, rng, plan.batch_size, plan.device_for(adjacency, model)
+    )
+    takes_moves = model.has_corrections and not model.n_slots and graph.n_nodes <= SETTINGS.max_exact_nodes
+    if takes_moves and plan.compares_chains(graph.n_nodes):
+        assert isinstance(sampler, FusedSampler)
+        sampler = InterweavingSampler(sampler, adjacency, rng)
+    return sampler, order
 
 
 def in_graph_order(model: Blockmodel, chain: Chain, sides: np.ndarray | None) -> Chain:

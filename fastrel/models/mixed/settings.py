@@ -28,5 +28,17 @@ class MixedSettings:
     window_cells: int = 1 << 18
     """The memberships, N × K, that those means may hold together. A larger graph has a single mean."""
 
+    # Confidences and sampled partitions, set with `python -m bench.mixed confidence`.
+    n_replicas: int = 3
+    """Independent short chains behind the confidences."""
+    max_replicas: int = 10
+    """And behind `sample_partitions`, which takes further draws from each."""
+    replica_burn_in: int = 20
+    """Sweeps before a replica's first draw."""
+    sweeps_per_draw: int = 10
+    """A draw labels nodes by their mean over so many sweeps. Single states understate clear groups."""
+    draws_per_replica: int = 2
+    """The draws that each replica gives to the confidences."""
+
 
 SETTINGS = MixedSettings()
