@@ -13,7 +13,13 @@ import pandas as pd
 import fastrel
 from bench.graphs import DATA_DIR, load_graph
 from fastrel import MMDCB, MMSB, SBM, datasets, metrics
+from fastrel.models.links.evaluation import score_links
+from fastrel.models.mixed.base import plan_of
+from fastrel.models.mixed.fitting import in_graph_order, start_sampler
+from fastrel.models.mixed.links import link_probabilities
+from fastrel.models.mixed.start import default_model, starting_partition
 from fastrel.partition import match_groups
+from fastrel.sampling.chain import Chain
 
 GRAPHS = {"NetScience": "netscience", "GrQc": "ca-grqc", "HepTh": "ca-hepth", "HepPh": "ca-hepph"}
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
@@ -95,8 +101,6 @@ def convergence():
 
 def promises():
     """The held-out links among as many top links, over the sum of their probabilities. Two splits."""
-    from fastrel.models.links.evaluation import score_links
-
     models = {"SBM": SBM(), "assortative SBM": SBM(assortative=True), "MMDCB": MMDCB(), "MMSB": MMSB()}
     rows = {}
     for name in ("football", "facebook-ego-348", "cora", "citeseer", "netscience", "ca-grqc", "polblogs"):
@@ -153,8 +157,31 @@ def recovery():
     show(rows)
 
 
+def slides():
+    """Perplexity from one chain: of its mean parameters, and of its samples' mean probability (Pal 2019)."""
+    rows = {}
+    for name in GRAPHS:
+        split = fastrel.split_links(graph_named(name))
+        graph, plan = split.train, plan_of(MMDCB(50, device="cpu"))
+        adjacency, pairs = graph.adjacency(np.int8), graph.pair_positions(split.test_pairs)
+        model = default_model(plan.likelihood, 50, adjacency)
+        labels = starting_partition(plan.likelihood, adjacency, 50, 0)
+        sampler, order = start_sampler(graph, model, plan, labels, np.random.default_rng(0))
+        sampler.advance(40, averaging=False)
+        trace, sampled = [], []
+        for _ in range(plan.method.default_sweeps(adjacency)):
+            trace.append(sampler.advance(1, averaging=True))
+            sampled.append(link_probabilities(model, sampler.state(), np.argsort(order)[pairs]))
+        chain = Chain([sampler.take_average()], np.concatenate(trace), 0, order)
+        of_means = link_probabilities(model, in_graph_order(model, chain, None).windows[0], pairs)
+        rows[name] = {
+            "mean parameters": metrics.perplexity(split.test_labels, of_means),
+            "mean over samples": metrics.perplexity(split.test_labels, np.mean(sampled, axis=0)),
+        }
+    show(rows)
+
+
 def bias():
-    from fastrel.models.mixed.start import default_model
     from tests.exact_sampler import exact_probabilities, two_groups
 
     adjacency, _ = two_groups()
@@ -251,6 +278,7 @@ PARTS = {
         convergence,
         promises,
         recovery,
+        slides,
         bias,
         against_time,
         against_groups,
