@@ -20,6 +20,7 @@ from fastrel.models import summary
 from fastrel.models.mixed.fitting import FitPlan, WholeGraphFit
 from fastrel.models.mixed.links import link_probabilities
 from fastrel.models.mixed.memberships import members, summed_memberships
+from fastrel.models.mixed.pieces import Pieces
 from fastrel.models.mixed.replicas import Replicas
 from fastrel.models.mixed.settings import SETTINGS
 from fastrel.models.mixed.simulation import draw_links
@@ -125,7 +126,7 @@ class MixedMembership(Resumable):
 
     def _replicas(self) -> Replicas:
         check_is_fitted(self, "labels_")
-        return Replicas(self.graph_.plain(), self._model, plan_of(self), self.labels_)
+        return Replicas(self.graph_.plain(), plan_of(self), self.labels_, self.n_groups_)
 
     def _score_pairs(self, positions: np.ndarray) -> np.ndarray:
         total = sum(link_probabilities(self._model, window, positions) for window in self._windows)
@@ -134,7 +135,7 @@ class MixedMembership(Resumable):
 
     def _refit_options(self) -> dict[str, Any]:
         n_sweeps = None if self.n_sweeps == "converge" else self.n_sweeps
-        return super()._refit_options() | {"n_chains": 1, "n_sweeps": n_sweeps}
+        return {"n_chains": 1, "n_sweeps": n_sweeps}
 
     def _headline(self) -> str:
         return f"{super()._headline()}; {verdict(self.diagnostics())}"
@@ -165,7 +166,9 @@ class MixedMembership(Resumable):
 
     def _fit(self, graph: Graph) -> None:
         plan = plan_of(self)
-        self._summarize(*WholeGraphFit(self, plan, graph).run())
+        pieces = plan.pieces_of(graph)
+        graph = graph if pieces is None else pieces.core
+        self._summarize(*WholeGraphFit(self, plan, graph).run(), pieces)
         if plan.max_rounds(graph.n_nodes) and not self.converged_ and self._ranks.rank == 0:
             advice = (
                 "they may be in different modes" if plan.until_converged else "n_sweeps='converge' runs on"
@@ -175,8 +178,10 @@ class MixedMembership(Resumable):
                 f"after {n_sweeps:,} sweeps, the chains have {verdict(self.diagnostics())}; {advice}"
             )
 
-    def _summarize(self, model: Blockmodel, chains: list[Chain]) -> None:
+    def _summarize(self, model: Blockmodel, chains: list[Chain], pieces: Pieces | None = None) -> None:
         windows = aligned([window for chain in chains for window in chain.windows])
+        if pieces is not None:
+            model, windows = pieces.added_to(model, windows)
         memberships = summed_memberships(model, windows)
         order = self._set_groups(memberships.argmax(axis=1), memberships)
         del memberships

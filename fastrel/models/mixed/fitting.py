@@ -9,6 +9,7 @@ from fastrel._ranks import Ranks
 from fastrel.graph import Graph
 from fastrel.models.mixed.links import of_nodes
 from fastrel.models.mixed.memory import fit_bytes
+from fastrel.models.mixed.pieces import Pieces
 from fastrel.models.mixed.settings import SETTINGS
 from fastrel.models.mixed.start import default_model, start_state, starting_partition
 from fastrel.models.mixed.totals import links_to_expect, matched
@@ -47,6 +48,10 @@ class FitPlan(NamedTuple):
         if self.n_sweeps is None:
             return ChainLength(None, self.method.default_sweeps(extent), n_windows)
         return ChainLength(self.n_sweeps // 4, self.n_sweeps - self.n_sweeps // 4, n_windows)
+
+    def pieces_of(self, graph: Graph) -> Pieces | None:
+        """The pieces that get communities outside the chain. A given `n_groups` has none spare."""
+        return None if self.n_groups or self.likelihood == "full" else Pieces.of(graph)
 
     def compares_chains(self, n_nodes: int) -> bool:
         """Whether the options ask for chains that mix, and not only for a quick prediction."""
@@ -157,12 +162,16 @@ class _Size(NamedTuple):
     nnz: int
 
 
+def size_of(graph: Graph) -> Extent:
+    return _Size((graph.n_nodes, graph.n_nodes), 2 * graph.n_edges)
+
+
 class WholeGraphFit(MixedFit):
     """Each rank holds the whole graph, and runs some of the chains."""
 
     def __init__(self, estimator: Resumable, plan: FitPlan, graph: Graph) -> None:
         super().__init__(estimator, plan, estimator._ranks)
-        self.graph, self.extent = graph, _Size((graph.n_nodes, graph.n_nodes), 2 * graph.n_edges)
+        self.graph, self.extent = graph, size_of(graph)
         self.progress = Progress(estimator._open_checkpoint(graph), estimator._ranks)
 
     def require_memory(self, model: Blockmodel) -> None:

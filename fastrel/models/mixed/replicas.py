@@ -1,7 +1,8 @@
 """Doubt about the groups, from short chains that each start at a partition of their own.
 
 A fit's chain stays near its start, even where the start is only noise, so its own draws are overconfident.
-Independent replicas differ as much as the groups are in doubt.
+Independent replicas differ as much as the groups are in doubt. Each one's start is found without some of
+the links, or all would find the same accidents of the graph.
 """
 
 from collections.abc import Iterator
@@ -11,10 +12,9 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from fastrel.graph import Graph
-from fastrel.models.mixed.fitting import FitPlan, start_sampler
+from fastrel.models.mixed.fitting import FitPlan, size_of, start_sampler
 from fastrel.models.mixed.settings import SETTINGS
-from fastrel.models.mixed.start import starting_partition
-from fastrel.ops.pairs import Blockmodel
+from fastrel.models.mixed.start import default_model, starting_partition
 from fastrel.partition import match_groups
 from fastrel.sampling.chain import Stream, chain_streams
 
@@ -26,21 +26,28 @@ class Draw(NamedTuple):
     shares: np.ndarray  # each node's membership of the community that the fit gave it
 
 
-class Replicas(NamedTuple):
-    """Of the fit that gave these `labels` to the plain links of `graph`."""
+class Replicas:
+    """Of the fit by `plan` that put the nodes of a plain graph in `n_groups` communities.
 
-    graph: Graph
-    model: Blockmodel
-    plan: FitPlan
-    labels: np.ndarray
+    Nodes of its tiny pieces always keep their `labels`.
+    """
+
+    def __init__(self, graph: Graph, plan: FitPlan, labels: np.ndarray, n_groups: int) -> None:
+        pieces = plan.pieces_of(graph)
+        self.graph, self.labels = graph if pieces is None else pieces.core, labels
+        self.in_core = np.ones(len(labels), bool) if pieces is None else pieces.numbers < 0
+        # The core's communities, and its labels among them.
+        self.groups = np.setdiff1d(np.arange(n_groups), np.setdiff1d(labels, labels[self.in_core]))
+        self.reference = np.searchsorted(self.groups, labels[self.in_core])
+        quick: Any = {"n_chains": 1, "until_converged": False, "n_sweeps": SETTINGS.replica_burn_in}
+        self.plan = plan._replace(sampler="cir", batch_size=None, **quick)
 
     def partitions(self, count: int, seed: int) -> np.ndarray:
-        found = np.empty((count, len(self.labels)), np.intp)
+        found = np.tile(self.labels, (count, 1))
         for stream in chain_streams(seed, min(count, SETTINGS.max_replicas)):
-            for row, draw in zip(
-                found[stream.number :: SETTINGS.max_replicas], self._draws(stream), strict=False
-            ):
-                row[:] = draw.labels
+            rows = found[stream.number :: SETTINGS.max_replicas]
+            for row, draw in zip(rows, self._draws(stream), strict=False):
+                row[self.in_core] = self.groups[draw.labels]
         return found
 
     def confidences(self, own_shares: np.ndarray, seed: int) -> np.ndarray:
@@ -49,36 +56,43 @@ class Replicas(NamedTuple):
         A few votes would be too coarse. So each replica's votes are predicted from the node's mean share in
         the fit and the other replicas, by isotonic regression over all nodes.
         """
-        if self.model.n_groups == 1:
-            return np.ones(len(self.labels))
-        votes, shares = np.zeros((2, SETTINGS.n_replicas, len(self.labels)))
+        chances = np.ones(len(self.labels))
+        if len(self.groups) == 1:
+            return chances
+        votes, shares = np.zeros((2, SETTINGS.n_replicas, len(self.reference)))
         for stream in chain_streams(seed, SETTINGS.n_replicas):
             for _, draw in zip(range(SETTINGS.draws_per_replica), self._draws(stream), strict=False):
-                votes[stream.number] += (draw.labels == self.labels) / SETTINGS.draws_per_replica
+                votes[stream.number] += (draw.labels == self.reference) / SETTINGS.draws_per_replica
                 shares[stream.number] += draw.shares / SETTINGS.draws_per_replica
-        others = (own_shares + shares.sum(axis=0) - shares) / SETTINGS.n_replicas
+        others = (own_shares[self.in_core] + shares.sum(axis=0) - shares) / SETTINGS.n_replicas
         bins = np.unique((_N_BINS * others).astype(np.int8).ravel(), return_inverse=True)[1]
         sizes = np.bincount(bins)
         centres, rates = (np.bincount(bins, values.ravel()) / sizes for values in (others, votes))
-        chances = np.interp(others, centres, isotonic_regression(rates, weights=sizes).x)
-        return chances.mean(axis=0).clip(0, 1)
+        chances[self.in_core] = np.interp(others, centres, isotonic_regression(rates, weights=sizes).x).mean(
+            0
+        )
+        return chances.clip(0, 1)
 
     def _draws(self, stream: Stream) -> Iterator[Draw]:
-        """A node's label in a draw is its main community over a few sweeps."""
-        graph, model, plan = self.graph, self.model, self.plan._replace(sampler="cir", batch_size=None)
+        """A node's label in a draw is its main community in the mean of a few states."""
+        graph, plan, n_groups = self.graph, self.plan, len(self.groups)
+        thinned = graph.with_links(stream.rng.random(graph.n_edges) > SETTINGS.replica_thinning)
         start = starting_partition(
-            model.likelihood, graph.adjacency(np.int8), model.n_groups, stream.partition_seed
+            plan.likelihood, thinned.adjacency(np.int8), n_groups, stream.partition_seed
         )
-        plan = plan._replace(n_chains=1, until_converged=False, n_sweeps=SETTINGS.replica_burn_in)
+        model = default_model(plan.likelihood, n_groups, size_of(graph), plan.sampler)
+        del thinned
         sampler, order = start_sampler(graph, model, plan, start, stream.rng)
         sampler.advance(SETTINGS.replica_burn_in, averaging=False)
         rows = np.argsort(order)
         while True:
-            sampler.advance(SETTINGS.sweeps_per_draw, averaging=True)
-            memberships: Any = sampler.take_average().memberships
+            memberships: Any = 0
+            for _ in range(SETTINGS.states_per_draw):
+                sampler.advance(SETTINGS.sweeps_per_state, averaging=False)
+                memberships = sampler.state().memberships / SETTINGS.states_per_draw + memberships
             labels = memberships.argmax(axis=1)[rows]
-            numbers = _matched(labels, self.labels, model.n_groups)
-            yield Draw(numbers[labels], memberships[rows, np.argsort(numbers)[self.labels]])
+            numbers = _matched(labels, self.reference, n_groups)
+            yield Draw(numbers[labels], memberships[rows, np.argsort(numbers)[self.reference]])
 
 
 def _matched(labels: np.ndarray, reference: np.ndarray, n_groups: int) -> np.ndarray:

@@ -19,6 +19,10 @@ class MixedSettings:
     """The most communities that a node with sparse memberships is in at one time."""
     max_overlapped: int = 128
     """The most groups that a starting group is compared with, to see whether it is only their overlap."""
+    max_piece: int = 30
+    """A component of at most so many nodes is one community, if `n_groups` is not given."""
+    piece_share: float = 0.1
+    """And if it has at most this share of the largest component's nodes."""
     max_exact_nodes: int = 2000
     """The largest graph for the methods that visit all N² pairs, which they do thousands of times."""
     max_small_nodes: int = 1000
@@ -33,11 +37,15 @@ class MixedSettings:
     """Independent short chains behind the confidences."""
     max_replicas: int = 10
     """And behind `sample_partitions`, which takes further draws from each."""
+    replica_thinning: float = 0.15
+    """The share of the links without which a replica's starting partition is found."""
     replica_burn_in: int = 20
     """Sweeps before a replica's first draw."""
-    sweeps_per_draw: int = 10
-    """A draw labels nodes by their mean over so many sweeps. Single states understate clear groups."""
-    draws_per_replica: int = 2
+    sweeps_per_state: int = 2
+    """Sweeps between the states that a replica's draws are made of."""
+    states_per_draw: int = 2
+    """One state understates groups that do not overlap, and a long mean overstates those that do."""
+    draws_per_replica: int = 5
     """The draws that each replica gives to the confidences."""
 
 
