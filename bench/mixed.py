@@ -90,7 +90,7 @@ def convergence():
     graphs |= {name: load_graph(name)[0] for name in ("football", "facebook-ego-348", "facebook-ego-1684")}
     MMDCB(2, n_chains=2, n_sweeps=4).fit(graphs["karate"])
     rows = {}
-    for (name, graph), seed in product(graphs.items(), range(3)):
+    for (name, graph), seed in product(graphs.items(), range(2)):
         started = time.process_time()
         model = MMDCB(n_chains=4, random_state=seed, n_threads=1, device="cpu").fit(graph)
         seconds, table = time.process_time() - started, model.diagnostics()

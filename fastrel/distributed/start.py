@@ -14,7 +14,7 @@ from fastrel.distributed.group import GroupRanks
 from fastrel.distributed.louvain import move_nodes, volumes_of
 from fastrel.distributed.rows import Entries, Rows, scatter, whole_matrix
 from fastrel.models.mixed.start import starting_partition
-from fastrel.models.sbm.communities import group_clusters
+from fastrel.models.sbm import group_clusters
 from fastrel.partition import compact
 
 MOST_GATHERED = 1_000_000  # links, whose partition takes about as much memory as loading torch

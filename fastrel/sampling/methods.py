@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,6 +27,17 @@ class Extent(Protocol):
 
     @property
     def nnz(self) -> int: ...
+
+
+class Size(NamedTuple):
+    """The `Extent` of a matrix that is not at hand."""
+
+    shape: tuple[int, int]
+    nnz: int
+
+    @classmethod
+    def of(cls, n_nodes: int, n_links: int) -> "Size":
+        return cls((n_nodes, n_nodes), 2 * int(n_links))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from fastrel.ops.pairs import Blockmodel, State
 from fastrel.sampling.chain import Chain, ChainLength, Stream, chain_streams, run_chain
 from fastrel.sampling.fused import FusedSampler
 from fastrel.sampling.interweaving import InterweavingSampler
-from fastrel.sampling.methods import METHODS, Extent, Method
+from fastrel.sampling.methods import METHODS, Extent, Method, Size
 from fastrel.sampling.progress import Progress
 from fastrel.sampling.rounds import joined, next_round, round_length
 from fastrel.sampling.sampler import Sampler
@@ -157,21 +157,12 @@ class MixedFit:
         return chain._replace(nodes=nodes, last=sampler.state() if may_go_on else None)
 
 
-class _Size(NamedTuple):
-    shape: tuple[int, int]
-    nnz: int
-
-
-def size_of(graph: Graph) -> Extent:
-    return _Size((graph.n_nodes, graph.n_nodes), 2 * graph.n_edges)
-
-
 class WholeGraphFit(MixedFit):
     """Each rank holds the whole graph, and runs some of the chains."""
 
     def __init__(self, estimator: Resumable, plan: FitPlan, graph: Graph) -> None:
         super().__init__(estimator, plan, estimator._ranks)
-        self.graph, self.extent = graph, size_of(graph)
+        self.graph, self.extent = graph, Size.of(graph.n_nodes, graph.n_edges)
         self.progress = Progress(estimator._open_checkpoint(graph), estimator._ranks)
 
     def require_memory(self, model: Blockmodel) -> None:

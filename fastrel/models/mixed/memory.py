@@ -4,7 +4,7 @@ from fastrel._memory import SMALL
 from fastrel.graph import Graph
 from fastrel.graph.counting import parts_of
 from fastrel.graph.values import DENSE_CELLS
-from fastrel.models.sbm import memory as partition
+from fastrel.models.sbm import fit_bytes as partition_bytes
 from fastrel.ops.pairs import Blockmodel
 from fastrel.sampling.methods import Method
 
@@ -20,7 +20,7 @@ def fit_bytes(graph: Graph, model: Blockmodel, method: Method, n_means: int, has
         rows, mean, result = 64.0 * -(-n_groups // 16) * n_nodes, 4 * n_cells, 8 * n_cells
         result += 12.0 * n_groups * min(parts_of(n_nodes)[0].stop, n_nodes)  # the part being converted
     mean += 16.0 * n_groups**2 * is_full
-    start = 10 * n_links + partition.fit_bytes(graph, None, None, assortative=not is_full)
+    start = 10 * n_links + partition_bytes(graph, None, None, assortative=not is_full)
     chain = (method.n_arrays + 2 * has_checkpoint) * rows + 10 * n_links + 200 * n_nodes
     chain += (n_means - 1 + bool(model.n_slots)) * mean + 48.0 * n_groups**2 * is_full
     summary = (3 * n_means - 1) * mean + result + 200 * n_nodes

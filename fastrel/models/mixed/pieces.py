@@ -3,7 +3,6 @@
 In the chain, their communities would cost time, and nodes of the large components would drift into them.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +12,12 @@ from scipy.special import logit
 
 from fastrel.graph import Graph
 from fastrel.graph.counting import count_ends
-from fastrel.models.mixed.links import of_nodes, residuals
+from fastrel.models.mixed.links import of_nodes
 from fastrel.models.mixed.settings import SETTINGS
+from fastrel.models.mixed.start import default_model
 from fastrel.ops.pairs import Blockmodel, State
 from fastrel.partition import compact, one_hot
+from fastrel.sampling.methods import Size
 
 
 class Pieces(NamedTuple):
@@ -42,28 +43,28 @@ class Pieces(NamedTuple):
     def added_to(self, model: Blockmodel, windows: list[State]) -> tuple[Blockmodel, list[State]]:
         """The model and the means of the whole graph, from those of the core."""
         n_groups = model.n_groups + int(self.numbers.max()) + 1
-        n_slots = SETTINGS.n_slots if n_groups > SETTINGS.max_dense_groups else 0
-        whole = replace(model, n_groups=n_groups, alpha=SETTINGS.concentration / n_groups, n_slots=n_slots)
+        whole = default_model(
+            model.likelihood, n_groups, Size.of(len(self.numbers), self.degrees.sum() // 2), "cir"
+        )
         rows = np.argsort(np.argsort(self.numbers >= 0, kind="stable"))
         return whole, [of_nodes(self._appended(whole, window), rows) for window in windows]
 
     def _appended(self, model: Blockmodel, core: State) -> State:
-        """A piece's r follow its degrees as the core's do, and its q gives it about its own links."""
+        """A piece has no outside link, so its r are about an unlinked node's. Its q gives it its density."""
         is_piece = self.numbers >= 0
         numbers, degrees = self.numbers[is_piece], self.degrees[is_piece]
-        corrections, shares = np.zeros(len(numbers)), degrees / (degrees + SETTINGS.concentration)
-        if model.has_corrections:
-            scale = np.median(core.corrections - np.log(self.degrees[~is_piece] + 0.5))
-            corrections = scale + np.log(degrees + 0.5)
         sizes, n_ends = np.bincount(numbers), np.bincount(numbers, degrees)
-        n_pairs = np.bincount(numbers, shares) ** 2 - np.bincount(numbers, shares**2)
-        strengths = logit(np.minimum(n_ends / n_pairs, 0.95)) - 2 * np.bincount(numbers, corrections) / sizes
-        own = sp.diags_array(shares) @ one_hot(numbers)
-        memberships = sp.block_diag([sp.csr_array(core.memberships), own], "csr", np.float32)
+        corrections = np.zeros(len(numbers))
+        if model.has_corrections:
+            unlinked = np.median(core.corrections - np.log(2 * self.degrees[~is_piece] + 1))
+            corrections = unlinked + np.log(degrees * (sizes / n_ends)[numbers])
+        densities = n_ends / (sizes * (sizes - 1) + 0.5)
+        strengths = logit(densities) - 2 * np.bincount(numbers, corrections) / sizes
+        memberships = sp.block_diag([sp.csr_array(core.memberships), one_hot(numbers)], "csr", np.float32)
         if not model.n_slots:
-            memberships = memberships.toarray() + (residuals(memberships) / model.n_groups)[:, None]
+            memberships = memberships.toarray()
         return State(
-            memberships.astype(np.float32, copy=False),
+            memberships,
             np.r_[core.corrections, corrections],
             np.c_[core.strengths, strengths[None]],
             core.degree_prior,

@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression
+from scipy.sparse.csgraph import connected_components
 
 from fastrel.graph import Graph
-from fastrel.models.mixed.fitting import FitPlan, size_of, start_sampler
+from fastrel.models.mixed.fitting import FitPlan, start_sampler
 from fastrel.models.mixed.settings import SETTINGS
 from fastrel.models.mixed.start import default_model, starting_partition
 from fastrel.partition import match_groups
 from fastrel.sampling.chain import Stream, chain_streams
+from fastrel.sampling.methods import Size
 
 _N_BINS = 50
 
@@ -71,7 +73,18 @@ class Replicas:
         chances[self.in_core] = np.interp(others, centres, isotonic_regression(rates, weights=sizes).x).mean(
             0
         )
+        if self.plan.n_groups and len(nodes := self._structureless(seed)):
+            # Replicas agree on some of the noise, but no label there is better than a guess.
+            chances[nodes] = np.bincount(self.labels[nodes])[self.labels[nodes]] / len(nodes)
         return chances.clip(0, 1)
+
+    def _structureless(self, seed: int) -> np.ndarray:
+        """The nodes of the largest component if its links support no groups, and otherwise none."""
+        adjacency = self.graph.adjacency(np.int8)
+        components = connected_components(adjacency, connection="strong")[1]
+        nodes = np.flatnonzero(components == np.bincount(components).argmax())
+        supported = starting_partition(self.plan.likelihood, adjacency, None, seed % 2**31)
+        return nodes[:0] if np.ptp(supported[nodes]) else nodes
 
     def _draws(self, stream: Stream) -> Iterator[Draw]:
         """A node's label in a draw is its main community in the mean of a few states."""
@@ -80,7 +93,7 @@ class Replicas:
         start = starting_partition(
             plan.likelihood, thinned.adjacency(np.int8), n_groups, stream.partition_seed
         )
-        model = default_model(plan.likelihood, n_groups, size_of(graph), plan.sampler)
+        model = default_model(plan.likelihood, n_groups, Size.of(graph.n_nodes, graph.n_edges), plan.sampler)
         del thinned
         sampler, order = start_sampler(graph, model, plan, start, stream.rng)
         sampler.advance(SETTINGS.replica_burn_in, averaging=False)

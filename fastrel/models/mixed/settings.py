@@ -37,7 +37,7 @@ class MixedSettings:
     """Independent short chains behind the confidences."""
     max_replicas: int = 10
     """And behind `sample_partitions`, which takes further draws from each."""
-    replica_thinning: float = 0.15
+    replica_thinning: float = 0.1
     """The share of the links without which a replica's starting partition is found."""
     replica_burn_in: int = 20
     """Sweeps before a replica's first draw."""

@@ -7,8 +7,7 @@ from scipy.special import logit
 
 from fastrel._ranks import ALONE, Ranks
 from fastrel.models.mixed.settings import SETTINGS
-from fastrel.models.sbm import SBM
-from fastrel.models.sbm.communities import find_communities
+from fastrel.models.sbm import SBM, find_communities
 from fastrel.ops.pairs import Blockmodel, State
 from fastrel.partition import links_to_groups, one_hot
 from fastrel.sampling.methods import Extent
