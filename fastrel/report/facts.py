@@ -41,7 +41,7 @@ def answer(model: GroupModel) -> Answer:
     warnings = []
     if not getattr(model, "converged_", True):
         warnings.append("The sampler has not converged, so a longer run may give other groups and shares.")
-    if has_groups and not overlaps and confidence.mean() < _DOUBTFUL:
+    if has_groups and confidence.mean() < _DOUBTFUL:
         warnings.append(
             f"These groups are doubtful: on average, a node's group is only {confidence.mean():.0%} likely."
         )

@@ -62,7 +62,8 @@ def test_from_the_graph_to_a_group_to_a_node_and_back(visit):
     assert {row[0] for row in rows(page, "Members")} == set(SALES)
 
     follow(page, "lawyer 0")  # listed as one that may belong here
-    assert rows(page) == [["0 team legal", "74% likely"], ["1 team sales", "26% likely"]]
+    assert rows(page) == [["0 team legal", "74% likely"]]
+    assert rows(page, "May instead") == [["1 team sales", "26% likely"]]
     assert page.locator("#panel dd").all_text_contents() == ["legal", "1000"]
     neighbours = {row[0]: row[2] for row in rows(page, "3 neighbours")}
     assert neighbours == {SALES[0]: "1 team sales", "lawyer 1": "0 team legal", "lawyer 44": "0 team legal"}

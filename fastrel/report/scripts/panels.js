@@ -81,7 +81,7 @@ function groupPanel({ view, group }) {
   const memberNote = (node) => [
     counted(degreeOf(node), "link"),
     view.activeLinks && " in all",
-    view.confidence && ` · ${shareText(view.confidenceOf(node))}`,
+    view.confidence && ` · ${likely(view.confidenceOf(node))}`,
   ];
   return [
     element("h2", groupBadge(view, group), " ", element("bdi", view.names[group])),
@@ -115,7 +115,9 @@ function groupPanel({ view, group }) {
   ];
 }
 
-const shareText = (share) => `${percent(share)} ${DATA.overlaps ? "share" : "likely"}`;
+const likely = (chance) => `${percent(chance)} likely`;
+// Where groups overlap, a membership is a share of the node and not a chance.
+const shareText = (share) => (DATA.overlaps ? `${percent(share)} share` : likely(share));
 
 function linkedGroups(view, group) {
   const ends = view
@@ -139,15 +141,23 @@ function relatives(view, members) {
   });
 }
 
+function groupsOfNode(view, node) {
+  const [group, others] = [view.groupOf(node), view.sharesWhere("node", node)];
+  const chance = group >= 0 && view.confidence && likely(view.confidenceOf(node));
+  return [
+    heading(DATA.overlaps ? "Main group" : "Group"),
+    element("ul.rows", element("li", row(groupLink(view, group), chance))),
+    others.length > 0 && [
+      heading(DATA.overlaps ? "Also partly in" : "May instead be in"),
+      pagedList(others, (entry) => row(groupLink(view, entry.group), shareText(entry.share))),
+    ],
+  ];
+}
+
 function nodePanel({ view, node, partner, layer }) {
-  const group = view.groupOf(node);
   const facts = DATA.columns.map((column) => [column.name, valueOf(column, node) ?? aside("not given")]);
   if (DATA.nodes.ids && !DATA.nodes.sides) facts.unshift(["id", DATA.nodes.ids[node]]);
   if (DATA.nodes.sides) facts.unshift(["side", DATA.sideNames[unpack(DATA.nodes.sides)[node]]]);
-  const shares = [
-    { group, share: group < 0 ? null : view.confidenceOf(node) },
-    ...view.sharesWhere("node", node),
-  ];
   const suggested = DATA.suggestions.filter(
     ({ ends }) => ends.includes(node) && (partner === undefined || ends.includes(partner)),
   );
@@ -163,14 +173,7 @@ function nodePanel({ view, node, partner, layer }) {
   return [
     element("h2", /^\d+$/.test(NAMES[node]) && "Node ", element("bdi", NAMES[node])),
     partner !== undefined && suggestions,
-    DATA.hasGroups && [
-      heading(
-        shares.length === 1 ? "Group" : DATA.overlaps ? "Groups" : "Group, and others that it may belong to",
-      ),
-      pagedList(shares, (entry) =>
-        row(groupLink(view, entry.group), entry.share !== null && shareText(entry.share)),
-      ),
-    ],
+    DATA.hasGroups && groupsOfNode(view, node),
     facts.length > 0 && [
       heading("Attributes"),
       element(
