@@ -81,6 +81,9 @@ def build_parser() -> ArgumentParser:
         "--known", metavar="FILE", help="a table of node ids and, last, the classes that they keep"
     )
     fit.add_argument("--init", metavar="FILE", help="an earlier fit's table, whose groups keep their numbers")
+    fit.add_argument(
+        "--significance", action="store_true", help="test the groups against up to 39 fits to rewired graphs"
+    )
     cut.add_argument("file", metavar="MODEL", help="a file from fit --save")
     cut.add_argument("--groups", type=int, metavar="K", help="the number of groups")
     for command in (fit, cut):

@@ -14,6 +14,7 @@ from fastrel import _backends
 from fastrel._checks import check_integer
 from fastrel._notices import notify
 from fastrel.cli.arguments import MODELS, PREDICTOR, read_file
+from fastrel.cli.evidence import attribute_lines, significance_line
 from fastrel.cli.labels import read_labels
 from fastrel.cli.outputs import check_outputs, collect_notices, write_table
 from fastrel.cli.scales import check_scales, with_levels
@@ -48,7 +49,12 @@ def fit(arguments: Namespace) -> None:
     model = _fitted(name, graph, arguments.groups, arguments)
     if arguments.max_size or arguments.min_size:
         model = _cut(model, arguments)
-    _write_groups(model, arguments, notes)
+    _write_groups(model, arguments, notes)  # first, so that Ctrl-C during the tests loses no result
+    sys.stdout.flush()
+    for line in attribute_lines(graph, arguments):
+        _say(line)
+    if arguments.significance:
+        _say(significance_line(model, arguments))
 
 
 def cut(arguments: Namespace) -> None:

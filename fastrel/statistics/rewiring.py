@@ -4,6 +4,9 @@ What moves is a dyad: all that joins two nodes, in both directions and every lay
 exchange their ends. So reciprocity and the overlap of layers stay, and cannot pass for groups.
 """
 
+import math
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -33,7 +36,8 @@ class Rewiring:
         turned = links[:, 0] > links[:, 1]
         dyads, keys = pd.factorize(links.min(axis=1) * graph.n_nodes + links.max(axis=1))
         # End 2d of dyad d is its smaller node, and end 2d + 1 the other.
-        self._nodes = np.column_stack(np.divmod(keys, graph.n_nodes)).ravel()
+        index = np.int32 if max(2 * len(keys), graph.n_nodes) < 2**31 else np.int64  # for the cache
+        self._nodes = np.column_stack(np.divmod(keys, graph.n_nodes)).ravel().astype(index)
         self._sources = 2 * dyads + turned
         # An end's role is its side and the kinds that leave and reach it, hashed to a sum of random numbers.
         marks = np.random.default_rng(0).integers(2**64, size=(2, kinds.max(initial=0) + 1), dtype=np.uint64)
@@ -44,18 +48,25 @@ class Rewiring:
         self._roles = classes = pd.factorize(roles)[0]
         if labels is not None:
             classes = pd.factorize(classes * (int(labels.max()) + 1) + labels[self._nodes])[0]
-        self._classes, self._members = classes, np.argsort(classes, kind="stable")
+        self._classes, self._members = classes, np.argsort(classes, kind="stable").astype(index)
         self._bounds = np.r_[0, np.bincount(classes).cumsum()]
 
     def draw(self, rng: np.random.Generator) -> Graph:
         graph, rows, nodes = self._graph, self._rows, self._nodes.copy()
         state = rng.integers(2**64, size=1, dtype=np.uint64)
-        table = np.full(1 << len(nodes).bit_length(), -1), np.empty(len(nodes) // 2, np.int64)
+        table = np.full(1 << len(nodes).bit_length(), -1, nodes.dtype), np.empty_like(nodes[::2])
         _enter_all(nodes, table)
         classes = self._classes, self._members, self._bounds
-        for start in [*range(0, len(nodes), _ENDS_IN_A_CALL)] * SETTINGS.swap_sweeps:
-            _swap(nodes, self._roles, classes, table, start, min(start + _ENDS_IN_A_CALL, len(nodes)), state)
-        ends = nodes[self._sources], nodes[self._sources ^ 1]
+        runs = list(pairwise([*range(0, len(nodes), _ENDS_IN_A_CALL), len(nodes)]))
+
+        def sweep() -> int:
+            return sum(_swap(nodes, self._roles, classes, table, *run, state) for run in runs)
+
+        # The first sweep sets the number. Counting swaps to the end would favour graphs that allow many.
+        n_sweeps = math.ceil(SETTINGS.swaps_per_link * len(nodes) / 4 / max(sweep(), 1))
+        for _ in range(min(n_sweeps, SETTINGS.max_sweeps) - 1):
+            sweep()
+        ends = nodes[self._sources].astype(np.int64), nodes[self._sources ^ 1].astype(np.int64)
         layers = None if rows.layers is None else np.array(graph.layer_names, object)[rows.layers]
         return graph._replace(**link_state(graph.n_nodes, ends, rows.weights, None, layers, graph.directed))
 
@@ -73,12 +84,14 @@ def _swap(
     start: int,
     stop: int,
     state: np.ndarray,
-) -> None:
+) -> int:
     """Offer each end a random other of its class, so that a–b and c–d become a–d and c–b.
 
     If a–d and c–b are both there and of one type, they become a–b and c–d. That lets a dense graph mix.
+    Returns the number of swaps.
     """
     class_of, members, bounds = classes
+    n_swaps = 0
     for end in range(start, stop):
         low, high = bounds[class_of[end]], bounds[class_of[end] + 1]
         other = members[low + int(uniform(state) * (high - low))]
@@ -93,6 +106,8 @@ def _swap(
             continue
         _move(nodes, table, end, d)
         _move(nodes, table, other, b)
+        n_swaps += 1
+    return n_swaps
 
 
 @inlined

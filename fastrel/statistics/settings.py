@@ -17,8 +17,10 @@ class Settings:
     """Shuffling ends when so many have done as well, which gives p to within 14% of itself."""
     rewirings_to_stop: int = 10
     """The same for fits to rewired graphs, which cost far more."""
-    swap_sweeps: int = 4
-    """Passes over the links' ends in a rewiring. Each link is offered 16 swaps; fewer would raise p."""
+    swaps_per_link: int = 6
+    """A rewiring aims to move each link so often. One that stopped too soon would only raise p."""
+    max_sweeps: int = 16
+    """Its passes over the links' ends, where few swaps succeed."""
 
 
 SETTINGS = Settings()
