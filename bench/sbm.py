@@ -21,7 +21,9 @@ from fastrel.datasets import planted_partition
 from fastrel.metrics import nmi
 
 REAL = "football polblogs email-eu-core cora ca-grqc ca-hepth ca-hepph amazon-photo pubmed"
-FIRST_FIT = "import fastrel; fastrel.SBM().fit([(0, 1), (1, 2), (2, 0), (2, 3)])"
+FIRST_FIT = (
+    "import fastrel as f; f.SBM(assortative={}).fit(f.datasets.planted_partition(100, 4)[0]).to_frame()"
+)
 
 
 def timed(function, *arguments):
@@ -102,14 +104,16 @@ def planted(options):
 
 
 def start(options):
-    header("process", "seconds to import and fit")
-    with tempfile.TemporaryDirectory() as cache:
-        for process in ("first", "later"):
-            begun = time.perf_counter()
-            subprocess.run(
-                [sys.executable, "-c", FIRST_FIT], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True
-            )
-            row(process, f"{time.perf_counter() - begun:.1f}")
+    header("model", "process seconds to import and fit: first", "later")
+    for assortative in (True, False):
+        with tempfile.TemporaryDirectory() as cache:
+            used = [os.times()]
+            for _ in range(2):
+                command = [sys.executable, "-W", "ignore", "-c", FIRST_FIT.format(assortative)]
+                subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
+                used.append(os.times())
+        seconds = np.diff([times.children_user + times.children_system for times in used])
+        row("assortative" if assortative else "general", *(f"{value:.1f}" for value in seconds))
 
 
 if __name__ == "__main__":

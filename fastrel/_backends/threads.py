@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from typing import TypeVar
 
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -41,7 +41,7 @@ def limit_threads(count: int | None) -> Iterator[None]:
             if torch := sys.modules.get("torch"):
                 stack.callback(torch.set_num_threads, torch.get_num_threads())
                 torch.set_num_threads(count)
-            stack.enter_context(threadpool_limits(count))
+            stack.enter_context(_libraries(len(sys.modules)).limit(limits=count))
         yield
 
 
@@ -51,6 +51,12 @@ def map_threads(function: Callable[[Task], Result], tasks: Iterable[Task]) -> li
     if len(tasks) < 2 or n_threads() == 1:
         return [function(task) for task in tasks]
     return list(_pool(n_threads()).map(function, tasks))
+
+
+@lru_cache(maxsize=1)
+def _libraries(n_modules: int) -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds, so it is done again only after an import."""
+    return ThreadpoolController()
 
 
 @cache

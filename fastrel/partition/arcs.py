@@ -25,7 +25,9 @@ class Arcs(NamedTuple):
         """The sum of each node's weights, as float64."""
         if not len(self.weights):
             return np.diff(self.starts).astype(np.float64)
-        return self.matrix() @ np.ones(self.n_nodes)
+        sums, linked = np.zeros(self.n_nodes), np.flatnonzero(np.diff(self.starts))
+        sums[linked] = np.add.reduceat(self.weights, self.starts[linked], dtype=np.float64)
+        return sums
 
     def matrix(self) -> sp.csr_array:
         weights = self.weights if len(self.weights) else np.ones(len(self.ends), np.float32)
@@ -48,9 +50,9 @@ def runs(n_rows: int, n_arcs: int) -> list[slice]:
 
 def sorted_by_group(labels: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
     """The nodes in the order of their groups, and where each group starts among them: a counting sort."""
-    rows = np.ones(len(labels), np.bool_), labels, np.arange(len(labels) + 1, dtype=np.int32)
-    columns = sp.csr_array(rows, (len(labels), n_groups)).tocsc()
-    return columns.indices.astype(np.int32, copy=False), columns.indptr.astype(np.int64)
+    members, bounds = np.empty(len(labels), np.int32), np.zeros(n_groups + 2, np.int64)
+    _count_and_place(labels.astype(np.int32, copy=False), members, bounds)
+    return members, bounds[:-1]
 
 
 def quotient(arcs: Arcs, labels: np.ndarray) -> tuple[Arcs, np.ndarray]:
@@ -64,6 +66,14 @@ def quotient(arcs: Arcs, labels: np.ndarray) -> tuple[Arcs, np.ndarray]:
         _sum_by_group(arcs, labels, members, bounds, blocks, inside, sums, run.start, run.stop)
     used = slice(blocks.starts[-1])
     return Arcs(blocks.starts, blocks.ends[used], blocks.weights[used]), inside
+
+
+def arcs_inside(arcs: Arcs, labels: np.ndarray) -> np.ndarray:
+    """The second result of `quotient` alone, which is quicker."""
+    inside, labels = np.zeros(int(labels.max()) + 1), labels.astype(np.int32, copy=False)
+    for run in runs(len(labels), len(arcs.ends)):
+        _sum_inside(arcs, labels, inside, run.start, run.stop)
+    return inside
 
 
 def induced(arcs: Arcs, nodes: np.ndarray, groups: np.ndarray) -> Arcs:
@@ -93,6 +103,30 @@ def add_links(
         sums[label] = before + (arcs.weights[arc] if len(arcs.weights) else np.float32(1))
         n_keys += before == 0
     return n_keys
+
+
+@kernel
+def _count_and_place(labels: np.ndarray, members: np.ndarray, bounds: np.ndarray) -> None:
+    for node in range(len(labels)):
+        bounds[labels[node] + 2] += 1
+    for group in range(2, len(bounds)):
+        bounds[group] += bounds[group - 1]
+    for node in range(len(labels)):
+        members[bounds[labels[node] + 1]] = node
+        bounds[labels[node] + 1] += 1
+
+
+@kernel
+def _sum_inside(arcs: Arcs, labels: np.ndarray, inside: np.ndarray, first: int, stop: int) -> None:
+    for node in range(first, stop):
+        own, count, total = labels[node], 0, 0.0
+        for arc in range(np.uint64(arcs.starts[node]), np.uint64(arcs.starts[node + 1])):
+            same = labels[np.uint32(arcs.ends[arc])] == own
+            if len(arcs.weights):
+                total += arcs.weights[arc] * same
+            else:
+                count += same
+        inside[own] += total + count
 
 
 @kernel

@@ -9,16 +9,18 @@ from fastrel.models.sbm.assortative.merges import ordered_merges
 from fastrel.models.sbm.assortative.parts import whole
 from fastrel.models.sbm.assortative.solver import Communities
 from fastrel.models.sbm.scales import Dendrogram, joined
-from fastrel.partition import compact
+from fastrel.models.sbm.settings import SETTINGS
+from fastrel.partition import compact, per_group
 from fastrel.partition.arcs import as_arcs
 from fastrel.partition.jit import compile_notice
+from fastrel.partition.louvain import Modularity, local_moves
 
 
 def find_communities(adjacency: sp.sparray, n_groups: int | None = None, seed: int = 0) -> np.ndarray:
     """One community for each node of a symmetric matrix, in which any entry but zero is one link.
 
-    By default they are the finest that the links support. A given `n_groups` is obeyed exactly, and the
-    groups are then of like volumes where the links allow it.
+    By default they are the finest that the links support. A given `n_groups` is obeyed exactly: a few groups
+    have like volumes where the links allow it, and of many, half are the graph's tightest clusters.
     """
     n_nodes, matrix = adjacency.shape[0], sp.csr_array(adjacency)
     if n_groups is not None and not 1 <= n_groups <= n_nodes:
@@ -30,8 +32,42 @@ def find_communities(adjacency: sp.sparray, n_groups: int | None = None, seed: i
         solver = Communities(whole(as_arcs(matrix, weighted=False)), seed)
         labels = solver.leaves()
         if n_groups not in (None, labels.max() + 1):
-            labels = solver.refine(Dendrogram(solver, [labels]).by_number(n_groups or 1))
+            labels = _exactly(solver, labels, n_groups or 1)
     return labels.astype(np.int64)
+
+
+def _exactly(solver: Communities, leaves: np.ndarray, n_groups: int) -> np.ndarray:
+    labels = leaves
+    if n_groups > SETTINGS.many_groups:
+        coarse = Dendrogram(solver, [leaves]).by_number(min(n_groups // 2, int(leaves.max()) + 1))
+        labels = _carved(solver, solver.refine(coarse), n_groups)
+    if labels.max() + 1 == n_groups:
+        return labels
+    merging = n_groups <= labels.max()  # groups that the links do not support would dissolve when warm
+    labels = Dendrogram(solver, [labels]).by_number(n_groups)
+    return solver.refine(labels, n_warm=SETTINGS.start_sweeps * merging)
+
+
+def _carved(solver: Communities, labels: np.ndarray, n_groups: int) -> np.ndarray:
+    """Up to `n_groups`, by taking the tightest clusters out of the groups.
+
+    Clusters are modularity's, at the resolution of a group of average volume. The tightest are those whose
+    members have most links inside, times the share that those are of their links.
+    """
+    graph, sizes = solver.graph, np.bincount(labels)
+    prices = np.full(len(sizes), len(sizes) / max(graph.volumes.sum(), 1))
+    clusters = local_moves(
+        graph.arcs, Modularity(graph.volumes, labels.astype(np.int32), prices), 10, solver.seed
+    )
+    blocks = graph.blocks(clusters)
+    tightness = blocks.inside / blocks.sizes * blocks.inside / np.maximum(blocks.volumes, 1)
+    tightness[2 * blocks.sizes >= sizes[per_group(labels, clusters)]] = 0  # it would stand for its group
+    places, n_taken, carved = np.argsort(np.argsort(-tightness, kind="stable")), 0, labels
+    n_clusters = int(np.count_nonzero(tightness))
+    while (n_lacking := n_groups - int(carved.max()) - 1) and n_taken < n_clusters:
+        n_taken = min(n_taken + n_lacking, n_clusters)  # a group may have been used up
+        carved = compact(np.where(places[clusters] < n_taken, len(sizes) + clusters, labels))
+    return carved
 
 
 def group_clusters(

@@ -18,7 +18,7 @@ from fastrel._seeds import Seed
 from fastrel.graph import Graph
 from fastrel.models.base import GroupModel
 from fastrel.models.sbm.assortative.length import planted_length
-from fastrel.models.sbm.assortative.solver import best_weighting, communities_of
+from fastrel.models.sbm.assortative.solver import Communities, best_weighting, communities_of
 from fastrel.models.sbm.general.hierarchy import fit_hierarchy, nested_length
 from fastrel.models.sbm.general.network import ranks
 from fastrel.models.sbm.general.search import search
@@ -84,6 +84,8 @@ class SBM(GroupModel):
     _predicts_any_link = True
     _strata: list[np.ndarray]  # the partitions that the dendrogram passes through; see `Dendrogram`
     _weight_power: float
+    _fitted: Communities  # kept, since cuts and samples would otherwise build its adjacency lists again
+    _derived = (*GroupModel._derived, "_fitted")
     # With its samples stored, a loaded model runs no compiled loop.
     _stored = stored.fields(
         memberships_=None,
@@ -258,7 +260,7 @@ class SBM(GroupModel):
         self, graph: Graph, start: np.ndarray | None, on_step: Callable[[], object]
     ) -> tuple[Solver, list[np.ndarray]]:
         solver, self._weight_power = best_weighting(graph, self._terms)
-        solver.on_step = on_step
+        self._fitted, solver.on_step = replace(solver), on_step
         return solver, list(
             solver.find(start) if self.n_groups is None else solver.find_number(int(self.n_groups), start)
         )
@@ -279,7 +281,7 @@ class SBM(GroupModel):
         return Blockmodel(problem, self._terms.seed), [levels[0], *levels]
 
     def _set_partition(self, labels: np.ndarray, init: Labelling | None = None) -> None:
-        for name in (*_OF_ONE_PARTITION, *self._derived):
+        for name in (*_OF_ONE_PARTITION, *GroupModel._derived):
             self.__dict__.pop(name, None)
         self.n_groups_ = len(self._set_labels(labels, int(labels.max()) + 1))
         if init is not None:
@@ -303,6 +305,8 @@ class SBM(GroupModel):
 
     def _solver(self, on_step: Callable[[], object] = bool) -> Solver:
         graph = self.graph_.positive()
+        if "_fitted" in vars(self):
+            return replace(self._fitted, on_step=on_step)
         if self._terms.assortative:
             return replace(
                 communities_of(graph, self._terms, getattr(self, "_weight_power", 0.0)), on_step=on_step
@@ -330,6 +334,11 @@ class SBM(GroupModel):
         bar = self._progress(description="SBM posterior", unit=" sweeps")
         with limit_threads(self.n_threads), compile_notice(), bar:
             return self._solver(bar.update).sample(self.labels_, getattr(self, "_fixed", None))
+
+    @property
+    def _confidences(self) -> np.ndarray:
+        """Each node's entry of `memberships_` for its own group, without that N×K matrix."""
+        return (self._samples == self._samples[0]).sum(axis=0, dtype=np.uint8) / len(self._samples)
 
     @cached_property
     def _unsure(self) -> np.ndarray:

@@ -13,6 +13,8 @@ class Settings:
     least_dispersion: float = 0.2  # times a sparse graph's; nearly complete graphs would have none
     least_divided: int = 8  # a group with fewer nodes is not divided again
     cycle: tuple[float, ...] = (1.0, 1.0, 0.0)  # the temperatures of the sweeps between two prunings
+    least_cycled: int = 200  # nodes; in smaller parts the last sweeps are enough
+    sure_per_node: float = 3.0  # nats; a division with more evidence needs no cycle
     most_cycles: int = 8
     least_progress: float = 0.03  # the share by which a cycle must raise the evidence to earn another
     last_sweeps: tuple[float, ...] = (1.0, 0.0, 0.0)  # over all finest groups, to mend early splits
@@ -36,11 +38,16 @@ class Settings:
     resolution_width: float = 0.4  # splitting is smoothed by a normal of this width in log resolution
     leaf_entropy: float = 1.5  # nats by which a finest group splits once the resolution passes its density
     change_cost: float = 0.1  # the modularity that a nat of difference from `init` costs
+    earlier_pull: float = 2.0  # the factor on links between leaves that `init` has in one group
     flat_ratio: float = 3.0  # a branch is flat if its leaves stand out this many times more than its joins
     isolated_share: float = 0.95  # a branch that keeps this share of its links is like a component
     rival_share: float = 0.1  # a second component with this share of the largest's links is a rival to it
     sharp_ratio: float = 1.9  # of two steps' escape rate to one's: 2 across sharp borders, √2 in a continuum
     continuum_splitting: float = 0.4  # nats an e-fold; neighbour graphs of one cloud never split more slowly
+
+    # Starts for other models.
+    many_groups: int = 128  # beyond so many, a chain seldom finds a small community that its start lacks
+    start_sweeps: int = 10
 
     # The posterior.
     n_samples: int = 50

@@ -45,3 +45,10 @@ def test_a_small_clique_beside_large_groups_is_a_community():
     ties = np.column_stack([np.arange(1200, 1205), np.flatnonzero(truth == 0)[:5]])
     labels = find_communities(Graph(np.vstack([graph.edges, clique, ties])).adjacency())
     assert nmi(np.r_[truth, [4] * 5], labels) > 0.99 and labels.max() == 4
+
+
+def test_many_groups_include_the_tightest_clusters():
+    graph = planted_partition(3000, 1, mean_degree=6)[0]
+    cliques = 4 * np.arange(60)[:, None, None] + np.column_stack(np.triu_indices(4, 1))
+    labels = find_communities(Graph(np.vstack([graph.edges, *cliques]), nodes=range(3000)).adjacency(), 400)
+    assert labels.max() == 399 and np.mean(np.ptp(labels[:240].reshape(60, 4), axis=1) == 0) > 0.8

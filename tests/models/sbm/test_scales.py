@@ -9,6 +9,7 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 import fastrel
+from bench.graphs import load_graph
 from fastrel import SBM, Graph
 from fastrel.datasets import planted_partition
 from fastrel.metrics import nmi
@@ -148,3 +149,13 @@ def test_groups_that_go_on_keep_their_numbers(options):
     clique = 208 + np.column_stack(np.triu_indices(60, 1))
     later = SBM(**options).fit(np.vstack([graph.edges, joining, clique, [(0, 208)]]), init=model)
     assert later.labels_.tolist() == [*model.labels_, *[3] * 8, *[4] * 60]
+
+
+def test_a_refit_of_a_growing_real_graph_keeps_most_numbers_and_sees_a_split(data_dir):
+    graph = load_graph("cora")[0].plain()
+    earlier = SBM(assortative=True).fit(
+        graph.with_links(np.random.default_rng(0).random(graph.n_edges) < 0.98)
+    )
+    assert np.mean(SBM(assortative=True).fit_predict(graph, init=earlier) == earlier.labels_) > 0.8
+    planted, truth = planted_partition(600, 6)
+    assert nmi(truth, SBM(assortative=True).fit_predict(planted, init=truth // 2)) > 0.98

@@ -16,6 +16,7 @@ from fastrel.models.sbm.assortative.gibbs import Chain
 from fastrel.models.sbm.assortative.parts import Parts, by_first_node
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition import compact
+from fastrel.partition.arcs import Arcs
 from fastrel.partition.louvain import louvain, modularity_within
 
 
@@ -26,7 +27,7 @@ def finest_groups(
     leaves, n_used = np.zeros(len(graph.nodes), np.int64), 0
 
     def divided(parts: Parts) -> tuple[np.ndarray, list[Parts]]:
-        labels, saved = divide(parts, propose(parts, seed), seed)
+        labels, saved = divide(parts, seed)
         if start is not None and n_used == 0:
             labels, saved = _resumed(parts, start[parts.nodes], labels, saved, seed)
         closed = parts.sums(parts.degrees) >= SETTINGS.closed_share * parts.sums(graph.degrees[parts.nodes])
@@ -52,7 +53,7 @@ def finest_groups(
 
 def evidence(graph: Parts, seed: int) -> float:
     """The nats that the first division of each part saves. Faint groups count for next to none."""
-    labels, saved = divide(graph, propose(graph, seed), seed)
+    labels, saved = divide(graph, seed)
     if saved.any():
         return float(saved.sum())
     return 1e-9 * (_with_faint_groups(graph, labels, saved, saved == 0, seed)[0].max() >= len(saved))
@@ -70,32 +71,36 @@ def _resumed(
     return _by_part(parts, np.where(kept[parts.of_node], labels, fresh)), np.where(kept, saved, fresh_saved)
 
 
-def propose(parts: Parts, seed: int) -> np.ndarray:
-    return louvain(
-        parts.arcs, modularity_within(parts.volumes, parts.of_node), SETTINGS.louvain_sweeps, seed
-    )[0]
+def propose(parts: Parts, seed: int) -> tuple[np.ndarray, Arcs]:
+    """Modularity's groups in each part, and the links between them."""
+    return louvain(parts.arcs, modularity_within(parts.volumes, parts.of_node), SETTINGS.louvain_sweeps, seed)
 
 
-def divide(parts: Parts, labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """From proposed `labels`, the groups that each part supports, and the nats that they save in each."""
-    labels, saved = _pruned(parts, labels)
-    rising = saved > 0
+def divide(parts: Parts, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The groups that each part supports, and the nats that they save in each.
+
+    Where the evidence is thin, Louvain has misplaced many nodes, and sweeps and pruning take turns.
+    """
+    labels, saved = _pruned(parts, *propose(parts, seed))
+    rising = (
+        (saved > 0) & (saved < SETTINGS.sure_per_node * parts.sizes) & (parts.sizes >= SETTINGS.least_cycled)
+    )
     for cycle in range(SETTINGS.most_cycles):
         if not rising.any():
             break
-        chain = Chain(parts, labels, seed + cycle, ~rising[parts.of_node])
+        some, rows = parts if rising.all() else parts.split(parts.of_node, rising), rising[parts.of_node]
+        chain = Chain(some, compact(labels[rows], np.int32), seed + cycle)
         for temperature in SETTINGS.cycle:
             chain.sweep(temperature, may_empty=True)
-        moved, now = _pruned(parts, compact(chain.labels, np.int32))
-        better = rising & (now > saved)
-        rising = better & (now > (1 + SETTINGS.least_progress) * saved)
-        labels = _by_part(parts, np.where(better[parts.of_node], moved, labels))
-        saved = np.where(better, now, saved)
+        moved, now = labels.copy(), np.zeros_like(saved)
+        moved[rows], now[rising] = _pruned(some, compact(chain.labels, np.int32))
+        labels = _by_part(parts, np.where((now > saved)[parts.of_node], moved, labels))
+        rising, saved = now > (1 + SETTINGS.least_progress) * saved, np.maximum(now, saved)
     return labels, saved
 
 
-def _pruned(parts: Parts, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    blocks, group_parts = parts.blocks(labels), parts.of_groups(labels)
+def _pruned(parts: Parts, labels: np.ndarray, between: Arcs | None = None) -> tuple[np.ndarray, np.ndarray]:
+    blocks, group_parts = parts.blocks(labels, between), parts.of_groups(labels)
     merged, saved = prune(blocks, parts.dispersions[group_parts])
     return merged[labels], np.bincount(group_parts, saved)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastrel.models.sbm.assortative.parts import Parts
 from fastrel.models.sbm.settings import SETTINGS
-from fastrel.partition.arcs import Arcs, add_links, quotient, runs
+from fastrel.partition.arcs import Arcs, add_links, arcs_inside, runs
 from fastrel.partition.jit import kernel, uniform
 
 # The columns of a group's row: its running totals, then what a member scores.
@@ -36,31 +36,32 @@ class Chain:
 
     def __init__(self, parts: Parts, labels: np.ndarray, seed: int, fixed: np.ndarray | None = None) -> None:
         self.parts, self.labels, self.seed = parts, labels.astype(np.int32), seed
-        self._group_parts = parts.of_groups(labels)
+        self._group_parts, self._learning = parts.of_groups(labels), True
         n_groups = len(self._group_parts)
         firsts = np.searchsorted(self._group_parts, np.arange(len(parts.bounds)))
         self._bounds = np.stack([parts.bounds, firsts])
         self._table = table = np.zeros((n_groups, _PRIOR + 1))
         table[:, _VOLUME], table[:, _SIZE] = np.bincount(labels, parts.volumes), np.bincount(labels)
         table[:, _DEGREE] = np.bincount(labels, parts.degrees)
-        table[:, _INSIDE] = quotient(parts.arcs, self.labels)[1]
+        table[:, _INSIDE] = arcs_inside(parts.arcs, self.labels)
         still = (np.diff(firsts) == 1)[parts.of_node]
         self.margins = np.where(still if fixed is None else still | fixed, np.inf, -np.inf)
 
     def fork(self, number: int) -> "Chain":
-        """An independent chain that goes on from here."""
+        """An independent chain that goes on from here, at the rates of the last sweep."""
         other = copy(self)
         other.labels, other.margins, other._table = (
             self.labels.copy(),
             self.margins.copy(),
             self._table.copy(),
         )
-        other.seed = self.seed + 1 + number
+        other.seed, other._learning = self.seed + 1 + number, False
         return other
 
     def sweep(self, temperature: float, may_empty: bool = False) -> None:
         """Visit the nodes in doubt. At temperature 1 they follow the posterior; at 0 they are greedy."""
-        self._estimate()
+        if self._learning:
+            self._estimate()
         parts, self.seed = self.parts, (self.seed * 6364136223846793005 + 1442695040888963407) % 2**63
         nodes = _Nodes(self.labels, self.margins, parts.degrees, parts.volumes, parts.of_node)
         n_keys = len(self._table) + 2

@@ -27,7 +27,7 @@ class Parts:
 
     def split(self, groups: np.ndarray, kept: np.ndarray | None = None) -> "Parts":
         """Each of the `groups` as a part; or only those that are `kept`, of which there must be one."""
-        order = sorted_by_group(groups.astype(np.int32, copy=False), int(groups.max()) + 1)[0]
+        order = sorted_by_group(groups, int(groups.max()) + 1)[0]
         order = order if kept is None else order[kept[groups[order]]]
         arcs, of_node = induced(self.arcs, order, groups), compact(groups[order], np.int32)
         return Parts(arcs, of_node, self.nodes[order], self.degree_corrected, self.poisson)
@@ -51,9 +51,12 @@ class Parts:
             [self] if len(cuts) == 2 else [self.only(first, stop - first) for first, stop in pairwise(cuts)]
         )
 
-    def blocks(self, labels: np.ndarray) -> Blocks:
-        sizes = np.bincount(labels).astype(np.float64)
-        return Blocks(*quotient(self.arcs, labels), np.bincount(labels, self.volumes), sizes)
+    def blocks(self, labels: np.ndarray, between: Arcs | None = None) -> Blocks:
+        """If the links `between` the groups are at hand, they need not be counted again."""
+        volumes, sizes = np.bincount(labels, self.volumes), np.bincount(labels).astype(np.float64)
+        if between is None or len(self.arcs.weights) or not self.degree_corrected:
+            return Blocks(*quotient(self.arcs, labels), volumes, sizes)
+        return Blocks(between, np.maximum(volumes - between.degrees(), 0), volumes, sizes)
 
     def of_groups(self, labels: np.ndarray) -> np.ndarray:
         """The part that each group lies in."""

@@ -34,7 +34,11 @@ class _Branches(NamedTuple):
 
 def standing_out(graph: Parts, leaves: np.ndarray, earlier: np.ndarray | None = None) -> np.ndarray:
     """A group for each leaf. Cuts that are like the `earlier` labels of the leaves are preferred."""
-    forest = agglomerate(graph.blocks(leaves))
+    blocks = graph.blocks(leaves)
+    if earlier is not None:  # evolutionary clustering: leaves that were together are closer
+        starts, ends, weights = blocks.between
+        weights[earlier.repeat(np.diff(starts)) == earlier[ends]] *= SETTINGS.earlier_pull
+    forest = agglomerate(blocks)
     n_leaves, branches = forest.n_leaves, _describe(forest)
     numbers = np.arange(len(branches.parents))
     is_join, is_root = numbers >= n_leaves, branches.parents == numbers

@@ -88,11 +88,13 @@ class Communities:
         leaves[strays] = np.where(np.diff(shares.indptr), row_argmax(shares), len(homes) + labels[strays])
         return compact(leaves)
 
-    def refine(self, labels: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray:
-        """Move the nodes that are not `fixed` greedily. Every group keeps its number and a member."""
+    def refine(self, labels: np.ndarray, fixed: np.ndarray | None = None, n_warm: int = 0) -> np.ndarray:
+        """Move the nodes that are not `fixed` greedily, after `n_warm` Gibbs sweeps. No group empties."""
         parts, numbers, names = self._by_piece(labels)
-        refined = np.empty_like(labels)
-        refined[parts.nodes] = names[_greedy(Chain(parts, numbers, self.seed, self._kept(parts, fixed)))]
+        chain, refined = Chain(parts, numbers, self.seed, self._kept(parts, fixed)), np.empty_like(labels)
+        for _ in range(n_warm):
+            chain.sweep(1.0)
+        refined[parts.nodes] = names[_greedy(chain)]
         return refined
 
     def _modularity(self, labels: np.ndarray) -> float:
@@ -125,7 +127,7 @@ class Communities:
     def finer(self, labels: np.ndarray) -> np.ndarray:
         """Every group cut by modularity, whatever the evidence. One that modularity keeps whole is halved."""
         parts = self.graph.split(labels)
-        pieces = propose(parts, self.seed)
+        pieces = propose(parts, self.seed)[0]
         uncut = (np.bincount(parts.of_groups(pieces)) == 1)[parts.of_node]
         places = np.arange(len(labels)) - parts.bounds[parts.of_node]
         finer = np.empty_like(labels)
