@@ -1,4 +1,4 @@
-"""Print the tables of docs/sbm.md: `python -m bench.sbm real|models|planted|start`.
+"""Print the tables of docs/sbm.md: `python -m bench.sbm real|planted|start`.
 
 `real` needs GRAPH_TOOL_PYTHON to name a Python that has graph-tool, and `planted` needs igraph.
 """
@@ -71,16 +71,6 @@ def real(options):
         row(name, f"{graph.n_edges:,}", *ours, *theirs, f"{abs(model.description_length_ / score - 1):.4%}")
 
 
-def models(options):
-    header("graph", "assortative: groups", "nats", "seconds", "nested: groups", "nats", "seconds")
-    for name in options.graphs:
-        graph, cells = load_graph(name)[0], []
-        for unfitted in (SBM(assortative=True), SBM(nested=True)):
-            model, seconds = timed(unfitted.fit, graph)
-            cells += [model.n_groups_, f"{model.description_length_:,.0f}", f"{seconds:.2f}"]
-        row(name, *cells)
-
-
 def leiden(graph):
     """igraph's Leiden with modularity, ready to call: building igraph's graph is not timed."""
     import igraph
@@ -117,7 +107,7 @@ def start(options):
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (real, models, planted, start)}
+    tables = {table.__name__: table for table in (real, planted, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--graphs", nargs="+", default=REAL.split())
