@@ -1,4 +1,4 @@
-"""The parts of `bench.links` for two modes, time, new nodes and suspicious links."""
+"""The parts of `bench.links` for two modes, time, links' values, new nodes and suspicious links."""
 
 import time
 
@@ -9,6 +9,7 @@ import scipy.sparse as sp
 import fastrel
 from bench.graphs import DATA_DIR, load_graph
 from fastrel.models.links.baselines import RecentActivity
+from fastrel.models.links.evaluation import score_links
 
 EASE_PENALTIES = 3 * 10 ** np.arange(0, 4.1, 0.25)
 
@@ -98,6 +99,18 @@ def next_links(name, seed, directed=False):
     return found | {"promised": tops["LinkPredictor"].probability.sum()}
 
 
+def values(name, seed):
+    """A random split of a graph with weights, signs or layers, fitted with and without them."""
+    path = DATA_DIR / name if "." in name else DATA_DIR / f"{name}.npz"
+    graph = fastrel.read_graph(path)
+    split = fastrel.split_links(graph if graph.times is None else graph.static(), random_state=seed)
+    row, k = {}, split.test_labels.sum()
+    for label, train in (("with", split.train), ("without", split.train.positive().unweighted())):
+        scores = score_links(fastrel.LinkPredictor().fit(train), split)
+        row |= {f"AUC {label}": scores["AUC"], f"found {label}": k * scores["precision"]}
+    return {"k": k} | row
+
+
 def new_nodes(name, seed):
     """A tenth of the nodes lose all their links. Each is then asked for its five likeliest."""
     graph, rng = load_graph(name)[0], np.random.default_rng(seed)
@@ -133,6 +146,7 @@ PARTS = {
         ["amazon-photo:1000", "wiki:800", "cora:1200", "citeseer:1500", "acm:1000", "flickr-attr:2000"],
     ),
     "time": (next_links, ["college-msg", "bitcoin-alpha", "high-school"]),
+    "values": (values, ["pbmc", "raw/USAir97.net", "lazega", "bitcoin-alpha"]),
     "new-nodes": (new_nodes, ["cora", "citeseer", "wiki", "acm", "facebook-ego-1684"]),
     "suspicious": (suspicious, ["cora", "ca-grqc", "polblogs", "email-eu-core", "facebook-ego-1684"]),
 }

@@ -95,7 +95,7 @@ class LinkSettings:
     """The cosines are squared so often to leave only a node's nearest neighbours."""
     similarity_cells: int = 1 << 23
     """The most pairs of nodes whose similarities are kept."""
-    inversion_work: int = 30_000
+    inversion_work: int = 250_000
     """The cube of the number of regressors is at most this for each link, so that time stays linear."""
     recommended_cells: int = 1 << 25
     """The most pairs that EASE scores to propose partners for the smaller side."""

@@ -4,6 +4,8 @@ Each node of the smaller side is regressed on the others of that side, in the de
 If that side is large, only its nodes of highest degree are regressors, so memory stays linear in the graph.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
@@ -19,6 +21,14 @@ from fastrel.ranking import OpenPairs, Proposer
 # The similarities of two nodes of the smaller side: two ridge regressions, their cosine, and a power of it.
 _LIGHT_RIDGE, _HEAVY_RIDGE, _COSINE, _SHARP_COSINE, _N_SIMILARITIES = range(5)
 _NODES_AT_A_TIME = 256
+
+
+class _Lists(NamedTuple):
+    """Each node's neighbours among the regressors, in CSR form. Even a hub has few."""
+
+    starts: np.ndarray
+    regressors: np.ndarray
+    values: np.ndarray  # a row for each entry
 
 
 def table_shape(graph: Graph) -> tuple[int, int]:
@@ -46,7 +56,6 @@ class CollaborativeFilter:
         for nodes in (self.row_nodes, self.column_nodes):
             self.places[nodes] = np.arange(len(nodes))
         self.is_row = is_row[np.argsort(by_degree)]
-        self.structure, self.values = structure, values
 
         scales = ((degrees + 1) ** SETTINGS.degree_power).astype(np.float32)
         links = structure.adjacency[self.row_nodes][:, self.column_nodes].astype(np.float32)
@@ -61,26 +70,30 @@ class CollaborativeFilter:
         )[:, :, None]
         self.density = (links.nnz + 1) / (np.prod(links.shape, dtype=float) + 1)
         self.totals = self.similarities[:, :, _COSINE:].sum(axis=1) + np.float32(1e-20)
-        self.tie_values = np.ones((len(structure.neighbours), 1), np.float32)
+        self.ties = self._lists(structure, np.ones((len(structure.neighbours), 1), np.float32))
+        self.weighted = None if values is None else self._lists(values.linked, values.entries)
+
+    def _lists(self, structure: Topology, values: np.ndarray) -> _Lists:
+        places = self.places[structure.neighbours]
+        is_kept = self.is_row[structure.neighbours] & (places < self.similarities.shape[1])
+        return _Lists(np.r_[0, is_kept.cumsum()][structure.starts], places[is_kept], values[is_kept])
 
     def __call__(self, pairs: Pairs) -> list[np.ndarray]:
         ends = np.where(self.is_row[pairs.given[:, :1]], pairs.given, pairs.given[:, ::-1])
-        rows, others = self.places[ends[:, 0]] * self.is_row[ends[:, 0]], ends[:, 1].copy()
-        sums = self._sums(self.structure, self.tie_values, rows, others)[:, 0]
+        ends[:, 0] = rows = self.places[ends[:, 0]] * self.is_row[ends[:, 0]]
+        sums = self._sums(self.ties, ends)[:, 0]
         if len(self.totals):
             sums[:, _COSINE:] /= self.totals[rows]
         columns = [np.arcsinh(sums * np.float32(4 / self.density)), sums]
-        if self.values is not None:
-            weighted = self._sums(self.values.linked, self.values.entries, rows, others)[:, :, _HEAVY_RIDGE]
+        if self.weighted is not None:
+            weighted = self._sums(self.weighted, ends)[:, :, _HEAVY_RIDGE]
             # As a ratio to the unweighted sum, since the classifier needs the small difference between them.
             columns.append(weighted / (np.abs(sums[:, [_HEAVY_RIDGE]]) + np.float32(self.density)))
         return columns
 
-    def _sums(self, lists: Topology, values: np.ndarray, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        sums = np.zeros((len(rows), values.shape[1], _N_SIMILARITIES), np.float32)
-        places = np.where(self.is_row, self.places, len(self.places))
-        neighbours = lists.starts, lists.neighbours
-        _sum_similarities(self.similarities, places, neighbours, values, np.c_[rows, others], sums)
+    def _sums(self, lists: _Lists, pairs: np.ndarray) -> np.ndarray:
+        sums = np.zeros((len(pairs), lists.values.shape[1], _N_SIMILARITIES), np.float32)
+        _sum_similarities(self.similarities, lists, np.ascontiguousarray(pairs), sums)
         return sums
 
     def proposers(self) -> list[Proposer]:
@@ -124,10 +137,10 @@ def _similarities(table: sp.csr_array, n_regressors: int) -> np.ndarray:
     gram, own = (table @ table[:n_regressors].T).toarray(), np.arange(n_regressors)
     squares = (table * table).sum(axis=1)
     # The largest eigenvalue that noise of this variance would give (Marchenko and Pastur 1967).
-    n_rows, n_columns = np.count_nonzero(squares), len(np.unique(table.indices))
-    noise = float(squares.sum()) * (n_rows**-0.5 + n_columns**-0.5) ** 2
-    for column, penalty in zip((_LIGHT_RIDGE, _HEAVY_RIDGE), SETTINGS.ridge_penalties, strict=True):
-        inverse = _inverse(gram[:n_regressors] + np.diag(np.full(n_regressors, penalty * noise, np.float32)))
+    sizes = np.array([np.count_nonzero(squares), len(np.unique(table.indices))])
+    penalties = np.multiply(SETTINGS.ridge_penalties, squares.sum() * np.sum(sizes**-0.5) ** 2)
+    for column, penalty in zip((_LIGHT_RIDGE, _HEAVY_RIDGE), penalties, strict=True):
+        inverse = _inverse(gram[:n_regressors] + np.diag(np.full(n_regressors, penalty, np.float32)))
         found[:n_regressors, :, column] = inverse / -inverse.diagonal()[:, None]
         found[n_regressors:, :, column] = gram[n_regressors:] @ inverse
     lengths = np.sqrt(squares + np.float32(1e-20))
@@ -151,26 +164,18 @@ def _inverse(matrix: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _sum_similarities(
-    similarities: np.ndarray,
-    places: np.ndarray,
-    lists: tuple[np.ndarray, np.ndarray],
-    values: np.ndarray,
-    pairs: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """For each (row, node), the row's similarities to the node's neighbours, weighted by `values`."""
-    starts, neighbours = lists
+def _sum_similarities(similarities: np.ndarray, lists: _Lists, pairs: np.ndarray, sums: np.ndarray) -> None:
+    """For each (row, node), the row's similarities to the node's neighbours, weighted by their values."""
+    starts, regressors, values = lists
     for pair in range(len(pairs)):
         row, node = pairs[pair, 0], pairs[pair, 1]
         for column in range(values.shape[1]):
             light = heavy = cosine = sharp = np.float32(0)
             for entry in range(starts[node], starts[node + 1]):
-                place, value = places[neighbours[entry]], values[entry, column]
-                if place < similarities.shape[1]:
-                    light += value * similarities[row, place, _LIGHT_RIDGE]
-                    heavy += value * similarities[row, place, _HEAVY_RIDGE]
-                    cosine += value * similarities[row, place, _COSINE]
-                    sharp += value * similarities[row, place, _SHARP_COSINE]
+                place, value = regressors[entry], values[entry, column]
+                light += value * similarities[row, place, _LIGHT_RIDGE]
+                heavy += value * similarities[row, place, _HEAVY_RIDGE]
+                cosine += value * similarities[row, place, _COSINE]
+                sharp += value * similarities[row, place, _SHARP_COSINE]
             sums[pair, column, _LIGHT_RIDGE], sums[pair, column, _HEAVY_RIDGE] = light, heavy
             sums[pair, column, _COSINE], sums[pair, column, _SHARP_COSINE] = cosine, sharp

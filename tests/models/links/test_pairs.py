@@ -47,13 +47,13 @@ def test_weighted_walks_and_strengths_match_matrix_products():
     graph = Graph(rng.integers(60, size=(200, 2)), weights=rng.normal(size=200))
     structure, kinds = Topology(graph), LinkKinds.of(graph)
     pairs, degrees = open_pairs(structure.linked), structure.linked.degrees
-    sums, own, _ = LinkValues(kinds, structure)(pairs)
+    two_steps, three_steps, own, _ = LinkValues(kinds, structure)(pairs)
     for column, values in enumerate(kinds.values(graph).T):
         links = np.zeros((graph.n_nodes, graph.n_nodes))
         links[*graph.links.T] = links[*graph.links.T[::-1]] = values
         half = links / np.sqrt(degrees)
-        for found, matrix in ((column, 30 * half @ half.T), (3 + column, 10 * half @ half @ links)):
-            assert sums[:, found] == pytest.approx(np.arcsinh(matrix[*pairs.ordered.T]), abs=1e-4)
+        for found, matrix in ((two_steps, 30 * half @ half.T), (three_steps, 10 * half @ half @ links)):
+            assert found[:, column] == pytest.approx(np.arcsinh(matrix[*pairs.ordered.T]), abs=1e-4)
         assert own[:, column] == pytest.approx(np.arcsinh(links.sum(axis=1))[pairs.ordered[:, 0]], abs=1e-4)
 
 
