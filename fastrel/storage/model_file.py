@@ -65,7 +65,8 @@ def read_model_file(path: Path, noun: str = "model file") -> tuple[dict[str, Any
             raise ValueError(f"{path} is not a fastrel {noun}{cause}")
         header = start + file.read(n_bytes - 1)
         description = _description(path, header[8:], noun)
-        require_memory(3.3 * path.stat().st_size, f"loading {path}", "use a larger machine")
+        # The allocators take some megabytes however small the file is.
+        require_memory(3.3 * path.stat().st_size + 8e6, f"loading {path}", "use a larger machine")
         file.seek(0)
         content = file.read()
     checksum = str(description.get("sha256"))
