@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds, tests, sanitizes and times the CUDA code on this machine's GPU, with no network.
-# It ends with the tables of docs/speed.md. The two limits on time keep a whole run under ten minutes.
+# It ends with tables of timings. The two limits on time keep a whole run under ten minutes.
 # Usage: bench/gpu_check.sh [test] [sanitize] [time]   (all three by default)
 set -euo pipefail
 cd "$(dirname "$0")/.."
