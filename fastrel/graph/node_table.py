@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -12,10 +13,12 @@ import scipy.sparse as sp
 
 from fastrel._notices import notify
 from fastrel.graph.ids import NodeIndex, counts_rows, id_array, normal_form, with_side
+from fastrel.graph.values import MISSING
 
 ID_NAME = re.compile(r"(?i)\W*((node|vertex)?[ _.]?(id|name)|nodes?|vertex|key)\W*|.*:ID(\(.*\))?")
 _LOOSE_ID_NAME = re.compile(r"(?i:label|.*[ _.]id)|.*I[dD]")
 _ROW_NAME = re.compile(r"(?i)id|(node|vertex)[ _.]?id|index|row|unnamed: 0")
+_FEW = 10  # among so few nodes, a column of counts may equal the ids by chance
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
 
@@ -141,28 +144,63 @@ def split_ids(
 
     def may_hold_ids(column: pd.Series) -> bool:
         if column.dtype.kind == "O" or ID_NAME.fullmatch(str(column.name)):
-            return names_rows(column.name) or (
-                _is_hashable(column) and column.is_unique and not column.hasnans
-            )
-        fits = column.dtype.kind in "iu" and len(names) > 1 and column.is_unique
+            return names_rows(column.name) or (_is_hashable(column) and 2 * column.nunique() > len(column))
+        if column.dtype.kind not in "iuf" or len(names) == 1 or not column.is_unique:
+            return False
         loose = _LOOSE_ID_NAME.fullmatch(str(column.name)) or len(table) != len(nodes)
-        return fits and bool(loose or (not has_labels and len(table) > 3 and np.isin(own, column).all()))
+        return bool(loose and column.dtype.kind != "f") or (len(table) > 3 and np.isin(own, column).all())
 
     places = id_candidates(names, [dtype.kind == "O" for dtype in table.dtypes])
     keys = [None] * is_named + [at for at in places if may_hold_ids(table.iloc[:, at])] + [None] * has_labels
-    best = best_ids(((at, _as_ids(index if at is None else table.iloc[:, at])) for at in keys), own)
+    best = best_ids(((at, _as_ids(index if at is None else table.iloc[:, at].dropna())) for at in keys), own)
+    if not is_named and (best is None or best[0] is None):
+        _check_other_ids(table, own if best is None else best[1], own)
     if best is None and keys and (has_labels or len(table) != len(nodes)):
         raise no_ids_error((index if keys[0] is None else table.iloc[:, keys[0]]).tolist()[:1], own)
     if best is None:
         if named := [name for name in names if ID_NAME.fullmatch(str(name))]:
             notify(f"the column {named[0]!r} holds no node's id, so the rows are matched by position")
-        return None, None, table
+        return None, None, _read_as_saved(table)
     place, ids = best
     if place is None:
-        return ids, index.name, table
+        return ids, index.name, _read_as_saved(table)
+    if len(ids) < len(table):
+        raise ValueError(f"row {table.iloc[:, place].isna().argmax()} of the table has no {names[place]}")
     if table.dtypes.iloc[place].kind != "O" and not ID_NAME.fullmatch(str(names[place])):
         notify(f"took the column {names[place]!r} as the node ids")
-    return ids, names[place], table.drop(columns=names[place])
+    return ids, names[place], _read_as_saved(table.drop(columns=names[place]))
+
+
+def _check_other_ids(table: pd.DataFrame, taken: np.ndarray, nodes: np.ndarray) -> None:
+    """Refuse to go by row numbers where a later column has each node once, in another order."""
+    for place in np.flatnonzero([dtype.kind in "iu" and len(nodes) > _FEW for dtype in table.dtypes]):
+        column = table.iloc[:, place]
+        differs = column.iloc[:100].is_unique and not np.array_equal(column, taken)
+        if differs and column.is_unique and pd.Index(nodes).isin(column).all():
+            raise ValueError(
+                f"the column {column.name!r} may hold the nodes' ids: make the ids the table's index, "
+                "and give that a name"
+            )
+
+
+def _read_as_saved(table: pd.DataFrame) -> pd.DataFrame:
+    """With the gaps and dates that a reader left as text, and the numbers or flags among such gaps."""
+    table = table.copy(deep=False)
+    for place in np.flatnonzero([dtype.kind == "O" for dtype in table.dtypes]):
+        column = table.iloc[:, place]
+        if pd.api.types.infer_dtype(column) != "string":
+            continue
+        gaps = column.isin(MISSING) & column.notna()
+        column = column.mask(gaps)
+        # Without a gap, numbers were made text on purpose: they are codes, and so is 007.
+        are_codes = not gaps.any() or column.str.match(r"0\d|\d{16}", na=False).any()
+        for kind in (pa.timestamp("us"), *(() if are_codes else (pa.float64(), pa.bool_()))):
+            with suppress(pa.ArrowInvalid):
+                pa.array(column.iloc[:100], pa.string()).cast(kind)  # a cast is slow to fail on many cells
+                column = pa.array(column, pa.string()).cast(kind).to_pandas().set_axis(table.index)
+                break
+        table.isetitem(place, column)
+    return table
 
 
 def _is_hashable(column: pd.Series) -> bool:

@@ -12,6 +12,11 @@ Features: TypeAlias = np.ndarray | sp.csr_array
 # Memberships with more cells than this are kept sparse.
 DENSE_CELLS = 20_000_000
 
+# How people, R, databases and spreadsheets (also European ones) spell a gap.
+_GAPS = r"|NA|N/A|n/a|<NA>|NaN|nan|NaT|NULL|null|None|\N|-|?|."
+_SPREADSHEET_ERRORS = "#N/A|#NV|#N/B|#N/D|#DIV/0!|#VALUE!|#WERT!|#REF!|#NUM!|#NAME?"
+MISSING = f"{_GAPS}|{_SPREADSHEET_ERRORS}".split("|")
+
 
 def _real_numbers(values: Any, name: str) -> np.ndarray:
     try:

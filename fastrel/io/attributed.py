@@ -55,11 +55,12 @@ def add_node_values(records: Records, values: Columns, options: Options) -> None
     table = {str(name): pd.Series(part) for name, part in values.items()}
     table = {name: column for name, column in table.items() if _holds_single_values(column)}
     # NetworkX marks the modes with `bipartite`, igraph with `type`, and our own results with `side`.
-    marks = [
-        name for name in ("bipartite", "type", "side") if name in table and table[name].isin((0, 1)).all()
-    ]
+    marks = {name: table[name] for name in ("bipartite", "type", "side") if name in table}
+    if "bipartite" in marks and marks["bipartite"].dtype.kind == "O":  # such as "user" and "item"
+        marks["bipartite"] = pd.Series(pd.factorize(marks["bipartite"])[0])
+    marks = {name: column for name, column in marks.items() if column.isin((0, 1)).all()}
     for name in marks if options.bipartite is not False else ():
-        sides = table[name].to_numpy(int)
+        sides = marks[name].to_numpy(int)
         if len(records.sources) and (sides[records.sources] != sides[records.targets]).all():
             pairs = zip(sides.tolist(), records.nodes.tolist(), strict=True)
             records.nodes, records.bipartite = id_array(_with_side(*pair) for pair in pairs), True

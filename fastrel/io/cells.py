@@ -12,17 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastrel._memory import SMALL, require_memory
+from fastrel._notices import notify
 from fastrel.graph.counting import parts_of
 from fastrel.graph.ids import factorize, id_array
+from fastrel.graph.values import MISSING
 
 _PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,999})$"
 # How pandas writes 2 once its column has had a gap, R writes 100000, and a spreadsheet writes 1,000.
 _WHOLE_FLOAT = r"^(-?(0|[1-9][0-9]{0,14})(\.0+)?|[1-9](\.[0-9]{1,4})?e\+(0[4-9]|1[0-5]))$"
 _WHOLE_FLOAT += "|^[1-9][0-9]{0,2}([,\xa0\u202f][0-9]{3}){1,4}$"
 _ROUNDED_BY_EXCEL = r"^[1-9]([.,][0-9]+)?E\+[0-9]{2}$"
-_GAPS = r"|NA|N/A|n/a|<NA>|NaN|nan|NaT|NULL|null|None|\N|-|?|.|#N/A|#DIV/0!|#VALUE!|#REF!"
-MISSING = _GAPS.split("|")
-_TRUTHS = ("false", "true")
+# False and true in turn, also as European spreadsheets save them.
+_TRUTHS = re.findall(r"\w+", "false/true falsch/wahr faux/vrai falso/verdadero falso/vero onwaar/waar")
 _CELLS_TO_DEAL, _HAND, _N_PILES = 1 << 22, 1 << 17, 64
 
 
@@ -116,7 +117,7 @@ class Numbers:
         valid = pc.match_substring_regex(cells, _NUMBER[decimal])
         values = pc.if_else(valid, digits, "nan").cast(pa.float64()).to_numpy()
         truth = pc.index_in(pc.utf8_lower(cells), pa.array(_TRUTHS))
-        return np.where(truth.is_valid().to_numpy(), truth.to_numpy(), values)
+        return np.where(truth.is_valid().to_numpy(), truth.to_numpy() % 2, values)
 
 
 def _as_floats(cells: pa.ChunkedArray) -> np.ndarray:
@@ -182,17 +183,23 @@ def read_ids(*columns: list[pa.Array], gaps: bool = True) -> tuple[np.ndarray, l
 
 
 def _check_words(words: pa.Array, n_ids: int, gaps: bool) -> None:
-    """Refuse the ids that are not whole numbers, if all of them stand for numbers that were lost."""
+    """Refuse the ids that are not whole numbers, if they stand for ids that were lost."""
     word = words[0].as_py()
     if (
         re.match(_ROUNDED_BY_EXCEL, word)
         and pc.all(pc.match_substring_regex(words, _ROUNDED_BY_EXCEL)).as_py()
     ):
         raise ValueError(f"a spreadsheet has rounded the id {word!r}: save the column of ids as text")
-    if not gaps and 2 * len(words) < n_ids and pc.all(pc.is_in(words, pa.array(MISSING))).as_py():
+    missing = [] if gaps else words.filter(pc.is_in(words, pa.array(MISSING))).to_pylist()
+    if len(missing) == len(words) < n_ids / 2:
         raise ValueError(
             f"{word!r} among whole numbers is a missing id: remove its rows, since a link needs two"
         )
+    for word in missing:
+        if word[0] in "#\\<":  # a program's mark, which nobody is called
+            raise ValueError(f"{word!r} stands for a missing id: remove its rows, since a link needs two")
+        if word in ("NA", "NULL", "NaN"):
+            notify(f"read {word!r} as a node's name; if it stands for a missing id, remove its rows")
 
 
 def _encode(chunks: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:

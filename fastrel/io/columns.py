@@ -15,12 +15,14 @@ _ENDS = [
     ("citing", "cited"),
     ("subject", "object"),
     ("follower", "followee|followed"),
+    ("ego", "alter"),
     ("start(?=node|id)", "end"),
 ]
 _TWINS = re.compile(r"(.*[^\d\n])(?:1(.*)\n\1[2]\2|0\n\1[1])|(.*)(?:a\n\3b|i\n\3j|u\n\3v)|s\nt|v\nw")
 # A column of people beside a column of things makes two modes.
 _PEOPLE = "user|person|people|author|actor|customer|member|student|employee|reviewer"
 _THINGS = "item|movie|film|product|book|song|track|artist|paper|page|group|tag|event|course|project|company"
+_THINGS += "|business|article|post|video|venue"
 _PARTNER = "(friend|neighbou?r|coauthor|manager|parent|child|alter|tail)s?( id| name)?"
 # Words that head a column of ids, but are unlikely to be one.
 _NOUN = (
@@ -30,8 +32,8 @@ _NOUN = (
 )
 
 # The names of the other roles, in the form that `words` gives.
-WEIGHT = r"(edge |link )?(weights?|signs?)"
-VAGUE_WEIGHT = r"w|wt|value|count|strength|freq|frequency|rating"
+WEIGHT = r"(edge |link )?weights?"
+VAGUE_WEIGHT = r"w|wt|value|count|strength|freq|frequency|rating|signs?"
 TIME = (
     r"(.* )?(date|dates|datetime|timestamp|at)|(date|timestamp) .*|(date |unix |event |edge |start )?times?"
 )
@@ -69,10 +71,17 @@ def named_ends(names: Sequence[Any]) -> tuple[int, int] | None:
     return None
 
 
+def are_twins(first: Any, second: Any) -> bool:
+    """Whether two names are like author1 and author2, gene_a and gene_b, or i and j."""
+    letters = (re.sub(r"[\W_]", "", str(name).casefold()) for name in (first, second))
+    return bool(_TWINS.fullmatch("\n".join(letters)))
+
+
 def twin_names(names: Sequence[Any]) -> int | None:
-    """The first of two neighbours that are named like author1 and author2, gene_a and gene_b, or i and j."""
-    letters = [re.sub(r"[\W_]", "", str(name).casefold()) for name in names[:_MOST_EDGE_COLUMNS]]
-    return next((at for at, pair in enumerate(pairwise(letters)) if _TWINS.fullmatch("\n".join(pair))), None)
+    """The first of two neighbours that are twins."""
+    return next(
+        (at for at, pair in enumerate(pairwise(names[:_MOST_EDGE_COLUMNS])) if are_twins(*pair)), None
+    )
 
 
 def are_nouns(names: Sequence[str]) -> bool:
@@ -82,7 +91,7 @@ def are_nouns(names: Sequence[str]) -> bool:
 def name_one_mode(first: Any, second: Any) -> bool:
     """Whether two names are for the same kind of node, as source and target or user and friend are."""
     names = [first, second]
-    return bool(named_ends(names) or twin_names(names) is not None or named(_PARTNER, names))
+    return bool(named_ends(names) or are_twins(first, second) or named(_PARTNER, names))
 
 
 def name_two_modes(first: Any, second: Any) -> bool:

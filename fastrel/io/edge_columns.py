@@ -3,12 +3,16 @@
 import logging
 import re
 from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
 
 from fastrel._notices import notify
+from fastrel.graph.ids import NodeIndex
 from fastrel.graph.times import is_date
 from fastrel.io import columns
 from fastrel.io.cells import is_number
-from fastrel.io.records import Options
+from fastrel.io.records import Options, Records
 from fastrel.io.tables import Head
 
 LOG = logging.getLogger("fastrel.columns")  # the command line prints what this is told
@@ -51,15 +55,17 @@ def find_ends(table: Head, options: Options) -> tuple[int, int]:
     if _is_matrix(table, free):
         raise ValueError(
             "it looks like an adjacency matrix, which fastrel reads from Matrix Market files, and in Python "
-            f"from a table whose index and columns are the ids. Does it list links? {_SETTLE}"
+            "from a table whose index and columns are the ids (with bipartite=True if they are two modes). "
+            f"Does it list links? {_SETTLE}"
         )
     if table.names is None and len(free) > _MOST_UNNAMED:
         raise ValueError(f"it has {table.width:,} columns and no header: pass source= and target=")
-    twins = columns.twin_names([names[column] for column in free[:3]])
-    if twins is None and (len(free) < 2 or _has_rival(table, free)):
+    pairs = [pair for pair in combinations(free[:3], 2) if columns.are_twins(*(names[at] for at in pair))]
+    pairs = pairs or ([] if len(free) < 2 or _has_rival(table, free) else [(free[0], free[1])])
+    if not pairs or (len(free) > 2 and any(_are_fractions(table.column(at)) for at in pairs[0])):
         shown = columns.list_names(table.names or table.sample[0])
         raise ValueError(f"which of {shown} hold a link's ends? {_SETTLE}")
-    source, target = free[twins or 0 :][:2]
+    source, target = pairs[0]
     if table.names and len(free) > 3:
         notify(f"took {names[source]!r} and {names[target]!r} as the ends; source= and target= choose others")
     return source, target
@@ -80,13 +86,16 @@ def _free_columns(table: Head) -> list[int]:
 
 
 def _is_matrix(table: Head, free: list[int]) -> bool:
-    """Whether the cells are numbers, beside a column of the rows' names, or as many as the rows."""
+    """Whether the cells are numbers, beside a column of the rows' names, mostly 0, or as many as the rows."""
     rows = table.sample
     if len(free) < 3 or not all(_are_numbers(table.column(column)[:_MANY]) for column in free[1:_MANY]):
         return False
     first = table.column(free[0])
     if table.names and len(set(first)) == len(first) and (first[0] in table.names or _is_text(first[2:])):
         return free[0] == 0
+    second = table.column(free[1])
+    if sum(pair == ("0", "0") for pair in zip(first, second, strict=False)) > max(len(rows) / 8, 1):
+        return True
     square = len(rows) == table.width or _MOST_UNNAMED < len(rows) < table.width  # a sample may be cut short
     diagonal = {cells[row] for row, cells in enumerate(rows) if row < len(cells)}
     return (
@@ -104,18 +113,26 @@ def _has_rival(table: Head, free: list[int]) -> bool:
     first, second, third = map(set, cells)
     n_rows, apart = len(cells[0]), first.isdisjoint(second)
     is_text, is_whole = ([test(part) for part in cells] for test in (_is_text, _is_whole))
-    # As in "0.4,0.1,0.7" and "1 -> 2". An "id" may number the rows, and a lone "source" has lost its target.
-    if any(not text and not whole for text, whole in zip(is_text[:2], is_whole, strict=False)):
-        return True
+    # As in "1 -> 2". An "id" may number the rows, and a lone "source" has lost its target.
     if _all_match(r"[-<=>→]+", cells[1]) or columns.named("id|source|target", table.labels[:3]):
         return True
     never_repeats = _MANY <= n_rows == len(first) and len(first & second) < 0.9 * n_rows
-    if never_repeats and is_text[1] == is_text[2] and (is_whole[2] or (apart and is_text[2])):
-        return 2 * len(third) > len(second) > _MANY  # the first column may number the links
+    alike = is_text[1] == is_text[2] and (is_whole[2] or (apart and is_text[2]))
+    if never_repeats and alike and 2 * len(third) > len(second) > _MANY:  # the first may number the links
+        return True
     if is_text[2]:  # as in "ann knows bo", or where the third column shares more ids than the first two do
         constant = len(second) == 1 < len(third) or (len(first) == 1 < n_rows and len(free) > 3)
         return (apart and constant) or max(len(third & first), len(third & second)) > len(first & second)
-    return all(is_whole) and len(second) < n_rows and len(third) > _MANY / 2 and _is_foreign(*cells)
+    if not all(is_whole) or len(second) == n_rows or len(third) <= _MANY / 2:
+        return False
+    # Whole weights may look like ids too, but the ends of a list of weights seldom name a pair twice.
+    repeats = len(set(zip(*cells[:2], strict=False))) < 0.95 * n_rows
+    rivalry = max(_jaccard(first, third), _jaccard(second, third))
+    return (repeats and rivalry > max(2 * _jaccard(first, second), 0.5)) or _is_foreign(*cells)
+
+
+def _jaccard(first: set[str], second: set[str]) -> float:
+    return len(first & second) / len(first | second)
 
 
 def _is_foreign(*cells: list[str]) -> bool:
@@ -132,7 +149,11 @@ def _is_text(cells: Sequence[str]) -> bool:
 
 
 def _is_whole(cells: Sequence[str]) -> bool:
-    return _all_match(rf"{_WHOLE}|\d(\.\d+)?e\+\d+", cells)
+    return _all_match(rf"{_WHOLE}|\d(\.\d+)?e\+\d+|[1-9]\d*([,\s]\d{{3}})+", cells)
+
+
+def _are_fractions(cells: Sequence[str]) -> bool:
+    return not _is_text(cells) and not _is_whole(cells)
 
 
 def _check_source(table: Head, source: int, target: int) -> None:
@@ -180,10 +201,22 @@ def find_roles(table: Head, ends: Sequence[int], options: Options) -> dict[str, 
         if passed_over and role not in roles and choices[role] is None:
             name = names[passed_over[0]]
             notify(f"the column {name!r} is not read as {role}s; pass {role}={name!r} if it is")
+    if "time" in roles and options.time is None and _may_be_durations(table, roles["time"]):
+        notify(f"read {names[roles['time']]!r} as when each link occurred; time=False ignores it")
+    if signs := [names[at] for at in columns.named("signs?", names) if at in free and options.weight is None]:
+        notify(f"the column {signs[0]!r} is not read: a link's sign is that of its weight, such as 1 or -1")
     taken = [f"the columns {names[ends[0]]!r} and {names[ends[1]]!r} as ends"] if ends else []
     taken += [f"{names[roles[role]]!r} as {role}s" if role in roles else f"no {role}s" for role in choices]
     LOG.info("took %s", ", ".join(taken))
     return roles
+
+
+def _may_be_durations(table: Head, column: int) -> bool:
+    """Whether a column called "time" holds numbers that are neither Unix times nor in order."""
+    cells = table.column(column)
+    if not columns.named("times?|t", [table.labels[column]]) or not _all_match(r"-?\d{1,8}(\.\d*)?", cells):
+        return False
+    return cells != sorted(cells, key=float)
 
 
 def _roles_by_name(table: Head) -> dict[str, list[int]]:
@@ -219,13 +252,28 @@ def _roles_by_place(
     return {"weight": weights, "time": times}
 
 
-def has_two_modes(table: Head, ends: Sequence[int], options: Options) -> bool:
-    """Whether the ends are two kinds of node. Where their names leave it open, the user is told."""
-    first, second = (table.labels[end] for end in ends)
-    if options.bipartite is not None or columns.name_two_modes(first, second):
-        return options.bipartite is not False
-    paired = columns.name_one_mode(first, second)
-    sources, targets = (set(table.column(end)) for end in ends)
-    if table.names and not paired and any(map(str.isdecimal, sources & targets)):
+def split_modes(records: Records, table: Head, ends: Sequence[int], options: Options) -> None:
+    """Keep the ends apart if they are named as two kinds of node. Where names leave it open, say so."""
+    first, second = records.end_names = tuple(table.labels[end] for end in ends)
+    is_open = options.bipartite is None and not records.bipartite and table.names is not None
+    if named := is_open and columns.name_two_modes(first, second):
+        used = (np.bincount(end, minlength=len(records.nodes)) for end in (records.sources, records.targets))
+        check_two_modes(first, second, *(records.nodes[counts > 0] for counts in used))
+    shared = set(table.column(ends[0])) & set(table.column(ends[1]))
+    if named or options.bipartite:
+        records.split_sides()
+    elif is_open and not columns.name_one_mode(first, second) and any(map(str.isdecimal, shared)):
         notify(f"an id in {first!r} and in {second!r} is taken for one node; bipartite=True keeps them apart")
-    return False
+
+
+def check_two_modes(first: str, second: str, left: np.ndarray, right: np.ndarray) -> None:
+    """User 1 is not film 1. But two modes that share many names may well be one."""
+    if not (shared := left[NodeIndex(right).find(left) >= 0].tolist()):
+        return
+    names = [id for id in shared if isinstance(id, str) and not id.isdecimal()]
+    if 10 * len(names) > min(len(left), len(right)):
+        raise ValueError(
+            f"is {names[0]!r} in {first!r} the same node as in {second!r}? "
+            "Pass bipartite=False if so, or bipartite=True for two modes"
+        )
+    notify(f"{shared[0]!r} in {first!r} and in {second!r} is taken for two nodes; bipartite=False makes one")

@@ -13,7 +13,7 @@ from fastrel.graph.ids import factorize, id_array, normal_form
 from fastrel.graph.merge import merge_bytes
 from fastrel.io import columns
 from fastrel.io.cells import compact_ids, first_empty, is_number, read_ids
-from fastrel.io.edge_columns import find_ends, find_roles, has_two_modes
+from fastrel.io.edge_columns import find_ends, find_roles, split_modes
 from fastrel.io.headers import check_first_link, counts_columns, skip_units, starts_with_header
 from fastrel.io.names import unescaped
 from fastrel.io.records import Options, Records
@@ -43,9 +43,7 @@ def read_edge_table(source: Source, format: str, options: Options) -> Records:
             return read_edge_table(source, format, replace(options, comments=True))
     _respell_names(records, unescape=format == "table")
     records.set_values(values, options)
-    if has_two_modes(table, ends, options):
-        records.split_sides()
-    records.end_names = tuple(table.labels[end] for end in ends)
+    split_modes(records, table, ends, options)
     return records
 
 

@@ -12,7 +12,7 @@ from fastrel.graph.ids import NodeIndex, check_ids, factorize, id_array
 from fastrel.graph.values import checked_csr
 from fastrel.io import columns
 from fastrel.io.cells import cell_text
-from fastrel.io.edge_columns import find_ends, find_roles, has_two_modes
+from fastrel.io.edge_columns import check_two_modes, find_ends, find_roles, split_modes
 from fastrel.io.layout import SAMPLE_ROWS
 from fastrel.io.records import Options, Records, matrix_records
 from fastrel.io.tables import Head
@@ -53,17 +53,25 @@ def from_frame(frame: pd.DataFrame, options: Options) -> Records:
     named = [name for name in frame.index.names if name is not None and name not in frame]
     if named and not columns.named_ends(list(frame)):
         frame = frame.reset_index(named)
+    elif frame.index.inferred_type == "string" and frame.shape[1] > 2 and _is_numeric(frame):
+        frame = frame if columns.named_ends(list(frame)) else frame.reset_index(names="")  # as in its file
     names = list(map(str, frame.columns))
     sample = [list(map(cell_text, row)) for row in frame.head(SAMPLE_ROWS).to_numpy(object).tolist()]
     head = Head(None if list(frame) == list(range(len(names))) else names, sample, len(names))
     ends = find_ends(head, options)
     values = {role: frame.iloc[:, column] for role, column in find_roles(head, ends, options).items()}
-    records = from_ends(*(frame.iloc[:, end] for end in ends))
+    records = from_ends(*_typed_alike(*(frame.iloc[:, end] for end in ends)))
     records.set_values({role: part for role, part in values.items() if part.notna().any()}, options)
-    if has_two_modes(head, ends, options):
-        records.split_sides()
-    records.end_names = tuple(names[end] for end in ends)
+    split_modes(records, head, ends, options)
     return records
+
+
+def _typed_alike(*ends: pd.Series) -> list[pd.Series]:
+    """A reader types each column alone, so one name among numbers leaves 7 here and "7" there."""
+    numbers, texts = sorted(ends, key=lambda end: end.dtype.kind not in "iu")
+    mixed = numbers.dtype.kind in "iu" and not numbers.hasnans and pd.api.types.is_string_dtype(texts)
+    mixed = mixed and texts.isin(numbers.drop_duplicates().astype(str)).any()
+    return [end.astype(str) if mixed and end is numbers else end for end in ends]
 
 
 def from_ends(*ends: Any) -> Records:
@@ -89,18 +97,23 @@ def _plain_ids(column: Any) -> np.ndarray:
     return id_array(column)
 
 
+def _is_numeric(frame: pd.DataFrame) -> bool:
+    return all(dtype.kind in "biuf" for dtype in frame.dtypes)
+
+
 def _from_labelled_matrix(frame: pd.DataFrame, options: Options) -> Records | None:
     """Numbers with the same labels on both axes, or with a name for the columns, as a crosstab has."""
     if frame.shape[1] > 2 and frame.iloc[: frame.shape[1], 0].tolist() == list(frame.columns[1:]):
         frame = frame.set_index(frame.columns[0])  # read from a file without index_col=0
-    numeric = all(dtype.kind in "biuf" for dtype in frame.dtypes)
-    if not numeric or frame.empty or columns.named_ends(list(frame)):
+    if not _is_numeric(frame) or frame.empty or columns.named_ends(list(frame)):
         return None
     axes = frame.index.name, frame.columns.name
     is_crossed = axes[1] is not None or (options.bipartite and frame.index.dtype.kind == "O")
     if not is_crossed and len(frame) != frame.shape[1]:
         return None
-    rows, others = id_array(frame.index), id_array(frame.columns)
+    if is_crossed and frame.index[-1] == frame.columns[-1] == "All":  # pandas' margins
+        frame = frame.iloc[:-1, :-1]
+    rows, others = id_array(frame.index.tolist()), id_array(frame.columns.tolist())
     if rows.dtype != others.dtype and list(map(str, rows)) == list(map(str, others)):
         others = rows  # a file's header is text
     same = set(rows.tolist()) == set(others.tolist())
@@ -114,6 +127,8 @@ def _from_labelled_matrix(frame: pd.DataFrame, options: Options) -> Records | No
     cells = np.where(np.isnan(cells), 0, cells) if is_crossed else cells  # a pivot leaves absent pairs empty
     paired = columns.name_one_mode(*axes)
     two_modes = columns.name_two_modes(*axes) or not (same or paired)
+    if two_modes and options.bipartite is None:
+        check_two_modes(*axes, rows, others)
     if two_modes if options.bipartite is None else options.bipartite:
         return from_matrix(cells, replace(options, bipartite=True), (rows, others))
     nodes = rows if same else factorize(rows, others)[0]

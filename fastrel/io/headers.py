@@ -5,6 +5,7 @@ from itertools import groupby
 import numpy as np
 
 from fastrel._notices import notify
+from fastrel.graph.times import is_date
 from fastrel.io import columns
 from fastrel.io.cells import is_number, is_unit
 from fastrel.io.layout import BLANKS
@@ -28,7 +29,11 @@ def starts_with_header(table: TextTable) -> bool | None:
         return True
     if any(map(is_number, first)) or not ids.isdisjoint(first[:2]):
         return None
-    above_numbers = (all(map(is_number, cells[1:])) for cells in zip(first, *rest, strict=False) if cells[0])
+    above_numbers = (
+        all(map(is_number, below)) or (not is_date(top) and all(map(is_date, below)))
+        for top, *below in zip(first, *rest, strict=False)
+        if top
+    )
     twins = columns.twin_names(first[:3])
     stem = "" if twins is None else first[twins][:-1].lower()  # which ids such as team3 would share
     unlike_ids = not any(name.lower().startswith(stem) for name in ids) if stem else min(map(len, ids)) > 2

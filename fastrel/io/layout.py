@@ -17,7 +17,7 @@ BLANKS = " "  # as a delimiter: any run of spaces and tabs
 _DELIMITERS = ("\t", ";", ",", "|")
 SAMPLE_ROWS, TITLE_ROWS = 200, 12
 # Among numeric ids, # and % always open a comment. Among names a space must follow, for "#tag" is a name.
-_COMMENT = r"^[ \t]*[#%](?!N/A\b|[A-Z/0]+!|NAME\?).*"  # not a spreadsheet's errors
+_COMMENT = r"^[ \t]*[#%](?!N/[ABD]\b|NV\b|[A-Z/0]+!|NAME\?).*"  # not a spreadsheet's errors
 _SPACED_COMMENT = r"^[ \t]*[#%]+(?: .*|[-=*]*)$"
 _QUOTED = r'(?<!\w)"[^"]*(?:""[^"]*)*"'
 _NUMERIC_ROW = re.compile(r'\s*"?-?\d[\d.e+]*"?[\s,;|]+"?-?\d')

@@ -16,9 +16,9 @@ from fastrel._notices import notify
 from fastrel.graph import node_table
 from fastrel.graph.node_data import MOST_MEASUREMENTS, SPARSE_SHARE
 from fastrel.graph.times import AmbiguousDates, as_dates, as_times, is_date
-from fastrel.graph.values import as_dense
+from fastrel.graph.values import MISSING, as_dense
 from fastrel.io import columns
-from fastrel.io.cells import MISSING, compact_ids, first_empty, is_number, is_text, is_value, typed_ids
+from fastrel.io.cells import compact_ids, first_empty, is_number, is_text, is_value, typed_ids
 from fastrel.io.formats import identify
 from fastrel.io.names import unescaped
 from fastrel.io.records import Options
@@ -101,7 +101,7 @@ def _open(source: Source, known: set[str], options: Options) -> tuple[Table, str
     table = open_table(source, format, is_header, sheets, replace(options, delimiter=None))
     if isinstance(table, TextTable):
         if _starts_with_header(table, known):
-            table.take_header()
+            table.take_header(row_names=True)
         elif (names := table.commented_header()) and is_header(names):
             table.names = names
     if not table.sample:

@@ -59,6 +59,8 @@ def _read_object(x: Any, options: Options) -> Records:
     ):
         if is_from(x, module, kind):
             return convert(x, options)
+    if is_from(x, "networkx.classes.reportviews", "OutMultiEdgeView"):  # whose third item is a key
+        x = x(data=True)
     if sp.issparse(x):
         return from_matrix(x, options)
     if isinstance(x, pd.Series) and x.index.nlevels == 2:  # as a groupby over both ends gives it

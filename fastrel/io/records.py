@@ -12,7 +12,7 @@ from fastrel.graph import Graph
 from fastrel.graph.ids import with_side
 from fastrel.graph.merge import equal_but_for_rounding
 from fastrel.graph.node_table import take_rows
-from fastrel.graph.times import AmbiguousDates, as_dates, as_times
+from fastrel.graph.times import as_dates, as_times
 
 Column = str | int | bool | None
 
@@ -69,8 +69,11 @@ class Records:
     end_names: tuple = ()  # of the two columns of ids
 
     def set_values(self, values: dict[str, Any], options: Options) -> None:
-        """Take the columns that `find_roles` named. Times that nobody asked for do not stop the reading."""
+        """Take the columns that `find_roles` named. Times or layers that nobody asked for stop nothing."""
         self.weights, self.layers = values.get("weight"), values.get("layer")
+        if "layer" in values and options.layer is None and pd.Series(self.layers).replace("", None).hasnans:
+            self.layers = None
+            notify("left out the layers, since some links have none")
         if "direction" in values:
             self.directed = (pd.Series(values["direction"]).str.lower() == "directed").to_numpy()
         if "side" in values and options.bipartite is not False:
@@ -82,7 +85,7 @@ class Records:
                 times, dated = as_times(values["time"], options.day_first)
                 self.times = as_dates(times) if dated else times
         except (ValueError, TypeError) as error:
-            if options.time is not None or isinstance(error, AmbiguousDates):
+            if options.time is not None:
                 raise
             notify(f"left out the times, since {error}")
 
@@ -136,7 +139,7 @@ class Records:
                 np.r_[sources, targets[both_ways]],
                 np.r_[targets, sources[both_ways]],
             )
-        return Graph.from_positions(
+        graph = Graph.from_positions(
             self.nodes,
             self.sources,
             self.targets,
@@ -149,6 +152,9 @@ class Records:
             directed=directed,
             bipartite=self.bipartite,
         )
+        if graph.n_zero_weights > graph.n_edges:
+            notify("most rows have the weight 0, and so are no links; weight=False reads them all")
+        return graph
 
 
 def is_symmetric(matrix: Any) -> bool:

@@ -87,15 +87,15 @@ class TextTable(Head):
         self._first_line = self._layout.rows[-len(self.sample)].end_line
         return self.sample.pop(0)
 
-    def take_header(self, *, named: bool = True) -> None:
+    def take_header(self, *, named: bool = True, row_names: bool = False) -> None:
         """Start the table under its first row, and take that row's cells as the names if `named`."""
         names = self.skip_row()
         if not named:
             return
-        # R quotes its header, and gives the column of row names no cell in it.
+        # R gives the row names no cell in the header. Among links, they must be told from unnamed weights.
         if self.sample and all(len(cells) == len(names) + 1 and cells[-1] for cells in self.sample):
             numbered = self.column(0) == [str(row + 1) for row in range(len(self.sample))]
-            names = ["", *names] if numbered or self._quoted else names
+            names = ["", *names] if row_names or numbered or self._quoted else names
         self.names, self.width = [re.sub("^# ", "", names[0]), *names[1:]], len(names)
 
     def batches(self, columns: list[int]) -> Iterator[Batch]:

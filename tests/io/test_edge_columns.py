@@ -1,8 +1,10 @@
 """Which columns are the ends, weights, times and layers. Files and pandas tables get one answer."""
 
 import io
+from functools import partial
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -15,7 +17,7 @@ EDGES = list(nx.planted_partition_graph(4, 15, 0.4, 0.05, seed=1).edges)
 
 
 def table(header, row):
-    rows = (row.format(a=a, b=b, i=k + 1, year=2000 + k % 20) for k, (a, b) in enumerate(EDGES))
+    rows = (row.format(a=a, b=b, i=k + 1, round=k % 3, year=2000 + k % 20) for k, (a, b) in enumerate(EDGES))
     return "\n".join([header, *rows]).lstrip()
 
 
@@ -25,6 +27,8 @@ def table(header, row):
         ("interaction_id,protein_a,protein_b", "{i},{a},{b}"),
         ("year,author1,author2", "{year},{a},{b}"),
         ("timestamp,who,whom", "1600000{i:03},{a},{b}"),
+        ("id1,name1,id2,name2", "{a},P{a},{b},P{b}"),
+        ("wave,ego,alter", "{round},{a},{b}"),
         ("s,t,score,time", "{a},{b},{i},{i}"),
         ("opened,who,whom", "{year}-01-31,{a},{b}"),
         (":START_ID(Person),since:int,:END_ID(Person),:TYPE", "{a},{year},{b},KNOWS"),
@@ -46,6 +50,9 @@ def test_the_ends_are_found_among_other_columns(read, header, row):
         ("", "1385982{i:03} {a} {b}"),
         ("ticket,who,whom", "T{i},p{a},p{b}"),
         ("interaction,name,selected,shared name,weight", "pp,G{a} (pp) G{b},false,G{a} (pp) G{b},0.4"),
+        ("round,winner,loser", "{round},{a},{b}"),
+        ("SUID,interaction,name", "{i},pp,G{a} (pp) G{b}"),
+        ("a,b,c", "0.{a}1,0.{b}1,0.{i}"),
         ("x,y,z", "0.{a}1,0.{b}1,0.{i}"),
     ],
 )
@@ -63,6 +70,84 @@ def test_a_header_under_a_hash_costs_no_link(read, options):
 def test_a_crosstab_in_a_file_is_refused(read):
     with pytest.raises(ValueError, match="adjacency matrix"):
         read("user,tea,jam,oil\nann,1,0,2\nbo,0,3,1\ncy,1,1,0\n")
+
+
+def test_a_table_of_counts_is_no_list_of_links():
+    counts = pd.DataFrame([[1, 0, 2], [0, 3, 1], [1, 1, 0], [2, 0, 0]], list("klmn"), ["tea", "jam", "oil"])
+    for frame in (counts, pd.DataFrame(np.eye(9, 4, dtype=int))):
+        with pytest.raises(ValueError, match=r"adjacency matrix.*bipartite=True"):
+            as_graph(frame)
+    assert as_graph(counts, bipartite=True).n_edges == 7
+
+
+def test_whole_weights_are_no_rival_of_the_ends(read):
+    rows = "".join(f"{a} {b} {(a * 7 + b * 3) % 60 + 1}\n" for a in range(60) for b in range(a + 1, 60))
+    assert read(rows).n_edges == 60 * 59 // 2
+
+
+def test_two_modes_that_share_ids(read):
+    with pytest.warns(Notice, match="1 in 'user' and in 'item' is taken for two nodes"):
+        assert read("user,item\n1,1\n1,2\n").n_nodes == 3
+    text = "customer,company\nAcme,Bolt\nBolt,Cole\n"
+    frame = pd.read_csv(io.StringIO(text))
+    for convert in (
+        partial(read, text),
+        partial(as_graph, frame),
+        partial(as_graph, pd.crosstab(*frame.T.values)),
+    ):
+        with pytest.raises(ValueError, match=r"is 'Bolt' in .* the same node .* bipartite=False"):
+            convert()
+        assert [convert(bipartite=two).n_nodes for two in (False, True)] == [3, 4]
+
+
+def test_the_margins_of_a_crosstab_are_no_nodes():
+    crossed = pd.crosstab(pd.Series([1, 2], name="from"), pd.Series([2, 3], name="to"), margins=True)
+    assert links_of(as_graph(crossed)) == {(1, 2): None, (2, 3): None}
+
+
+def test_a_column_that_pandas_left_as_text_splits_no_id():
+    assert as_graph(pd.read_csv(io.StringIO("from,to\n1,2\n2,3\nx,1\n"))).nodes.tolist() == list("123x")
+
+
+def test_a_missing_id_among_names(read):
+    for mark in ("\\N", "#N/A", "#NV"):
+        with pytest.raises(ValueError, match="stands for a missing id"):
+            read(f"from,to\nann,bo\ncy,{mark}\n")
+    with pytest.warns(Notice, match="read 'NULL' as a node's name"):
+        read("from,to\nann,bo\ncy,NULL\n")
+
+
+def test_a_word_above_dates_is_a_header(read):
+    assert links_of(read("von;nach;Datum\nann;bo;31.01.2020\nbo;cy;01.02.2020\n")).keys() == {
+        ("ann", "bo"),
+        ("bo", "cy"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "notice"),
+    [
+        ("from,to,sign\na,b,+\nb,c,-\n", "'sign' is not read"),
+        ("from,to,weight,sign\na,b,2,1\nb,c,3,-1\n", "'sign' is not read"),
+        ("from,to,layer\na,b,road\nb,c,\n", "left out the layers"),
+    ],
+)
+def test_a_column_that_nobody_asked_for_stops_nothing(read, text, notice):
+    with pytest.warns(Notice, match=notice):
+        assert read(text).n_edges == 2
+
+
+def test_the_keys_of_a_multigraph_are_no_weights():
+    edges = nx.MultiGraph([(0, 1), (0, 1), (1, 2)]).edges
+    assert links_of(as_graph(edges)) == {(0, 1): None, (1, 2): None}
+    with pytest.warns(Notice, match="most rows have the weight 0"):
+        as_graph(list(edges))
+
+
+def test_networkx_may_mark_its_modes_with_words():
+    graph = nx.Graph([("ann", "tea"), ("bo", "tea")])
+    nx.set_node_attributes(graph, {"ann": "user", "bo": "user", "tea": "item"}, "bipartite")
+    assert as_graph(graph).nodes.tolist() == [(0, "ann"), (1, "tea"), (0, "bo")]
 
 
 def test_two_of_neo4js_id_spaces_are_two_modes(read):
@@ -110,7 +195,11 @@ def test_times(read, text, times):
 def test_times_that_read_two_ways_or_not_at_all(read):
     text = "from,to,date\na,b,01/02/1970\nb,c,03/02/1970\n"
     with pytest.raises(ValueError, match="day_first=True"):
-        read(text)
+        read(text, time="date")
+    with pytest.warns(Notice, match="left out the times.*day_first=True"):
+        assert read(text).times is None
+    with pytest.warns(Notice, match="read 'time' as when each link occurred; time=False"):
+        read("from,to,time\na,b,2.5\nb,c,0.5\n")
     assert read(text, day_first=False).times.tolist() == [86_400, 60 * 86_400]
     with pytest.warns(Notice, match="left out the times, since the time of link number 3 is empty"):
         read("from,to,year\na,b,1\nb,c,2\nc,d,\n")
