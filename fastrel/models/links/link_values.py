@@ -87,7 +87,7 @@ class LinkValues:
         )
         walks = np.arcsinh(sums * _SCALES)[:, : _REVERSE + is_directed]
         ends = pairs.given if is_directed else pairs.ordered
-        return [*walks.swapaxes(0, 1), *(self.own.take(nodes, axis=0) for nodes in ends.T)]
+        return [*walks.swapaxes(0, 1), *(self.own[nodes] for nodes in ends.T)]
 
 
 @jit(error_model="numpy")

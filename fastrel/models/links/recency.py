@@ -50,11 +50,11 @@ class Recency:
 
     def __call__(self, pairs: Pairs) -> list[np.ndarray]:
         ends = pairs.given if pairs.structure.graph.directed else pairs.ordered
-        return [self.table.take(nodes, axis=0) for nodes in ends.T]
+        return [self.table[nodes] for nodes in ends.T]
 
 
 def _summaries(nodes: np.ndarray, ages: np.ndarray, n_nodes: int) -> list[np.ndarray]:
-    nodes, ages = nodes.ravel(), ages.repeat(nodes.shape[1])
+    ages, nodes = ages.repeat(nodes.shape[-1]), nodes.ravel()
     counts = [np.bincount(nodes, decayed(ages, life), n_nodes) for life in SETTINGS.node_half_lives]
     latest, earliest = np.ones(n_nodes), np.zeros(n_nodes)
     np.minimum.at(latest, nodes, ages)
