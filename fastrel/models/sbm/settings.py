@@ -26,7 +26,7 @@ class Settings:
     clear_per_node: float = 0.1  # a division that saves fewer nats a node may have missed groups
     closed_share: float = 0.9  # only groups that keep this share of their links inside are searched
     least_growth: float = 1.5  # of non-backtracking walks; below it a graph is nearly a tree
-    edge_margin: float = 0.5  # times N^-2/3; noise passes it in under 5% of draws
+    edge_margin: float = 0.75  # times N^-2/3; by the Tracy–Widom law, about 2% of noise passes it
     eigen_tolerance: float = 3e-3
     most_faint_groups: int = 64
     faint_sweeps: int = 40  # the Gibbs sweeps whose majority labels each node
