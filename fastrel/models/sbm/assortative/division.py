@@ -119,7 +119,7 @@ def _with_faint_groups(
     n_groups = np.bincount(parts.of_groups(labels))
     final = n_groups == 1
     unclear = closed & (parts.sizes >= SETTINGS.least_faint) & (saved < SETTINGS.clear_per_node * parts.sizes)
-    for part in np.flatnonzero(unclear):
+    for part in np.flatnonzero(unclear).tolist():
         found = faint_groups(parts.only(part), n_groups[part], seed)
         if found is not None:
             labels[parts.bounds[part] : parts.bounds[part + 1]], final[part] = found, True

@@ -25,7 +25,7 @@ def faint_groups(part: Parts, n_found: int, seed: int) -> np.ndarray | None:
     # The weakest eigenvalues can sink into the noise. Two groups that were so fused show once they are alone.
     labels = _by_majority(part, labels, seed)
     groups, finer = part.split(labels), labels.copy()
-    for number in np.flatnonzero(groups.sizes >= SETTINGS.least_faint):
+    for number in np.flatnonzero(groups.sizes >= SETTINGS.least_faint).tolist():
         group = groups.only(number)
         if (pieces := _spectral_groups(group, 1, seed)) is not None:
             finer[group.nodes] = finer.max() + 1 + pieces

@@ -80,12 +80,14 @@ def agglomerate(blocks: Blocks, balanced: bool = False) -> Forest:
     so that small groups are absorbed early however few their links.
     """
     arcs, n_groups = blocks.between, len(blocks.sizes)
-    totals = (np.concatenate([part, np.zeros(n_groups)]) for part in blocks[1:])
+    inside, volumes, sizes = (np.concatenate([part, np.zeros(n_groups)]) for part in blocks[1:])
     forest = Forest(
         np.zeros((n_groups, 2), np.int64),
         np.zeros(n_groups),
         np.zeros(n_groups, np.int64),
-        *totals,
+        inside,
+        volumes,
+        sizes,
         np.arange(2 * n_groups),
     )
     shift = 2 * n_groups
