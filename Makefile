@@ -2,7 +2,7 @@ PYTHON ?= python3
 DEV := .venv/bin
 DEMO := .venv-demo/bin
 
-.PHONY: demo test lint bench develop
+.PHONY: demo test lint bench docs develop
 
 demo: $(DEMO)/pip
 	$(DEMO)/pip install --quiet --constraint requirements-dev.txt .
@@ -13,6 +13,9 @@ test: develop
 
 bench: develop
 	$(DEV)/pytest --benchmark-only bench
+
+docs: .venv/requirements
+	$(DEV)/mkdocs build --strict
 
 lint: develop
 	$(DEV)/ruff check .

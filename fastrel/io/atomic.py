@@ -7,7 +7,7 @@ import secrets
 import shutil
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -34,10 +34,17 @@ def check_writable(path: Path) -> None:
 
 def write_atomically(path: Path, *content: bytes | bytearray | memoryview) -> None:
     """Replace the file in one step, keeping its permissions and any symbolic link to it."""
-    if _is_stream(path):
-        with path.open("wb") as stream:
-            stream.writelines(content)
-        return
+    try:
+        if _is_stream(path):
+            with path.open("wb") as stream:
+                stream.writelines(content)
+        else:
+            _replace(path, content)
+    except OSError as error:  # a full disk names no file, and other errors name the hidden draft
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _replace(path: Path, content: Iterable[bytes | bytearray | memoryview]) -> None:
     with _draft_beside(path) as draft:
         with draft.open("xb") as file:
             if path.exists():

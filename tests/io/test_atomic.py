@@ -1,3 +1,4 @@
+import errno
 import os
 import signal
 import subprocess
@@ -36,6 +37,19 @@ def test_ctrl_c_still_raises(tmp_path, monkeypatch):
     finally:
         assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
     assert os.listdir(tmp_path) == ["out"]
+
+
+def test_a_failed_write_names_its_file_and_leaves_the_old_one(tmp_path, monkeypatch):
+    def fill_disk(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    path = tmp_path / "out"
+    path.write_text("old")
+    monkeypatch.setattr(os, "fsync", fill_disk)
+    with pytest.raises(OSError) as failure:
+        write_atomically(path, b"new")
+    assert (failure.value.errno, failure.value.filename) == (errno.ENOSPC, str(path))
+    assert (os.listdir(tmp_path), path.read_text()) == (["out"], "old")
 
 
 def test_a_thread_can_write(tmp_path):
