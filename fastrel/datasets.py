@@ -6,6 +6,7 @@ This is known as ball dropping.
 """
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from scipy.optimize import brentq
 
@@ -15,9 +16,11 @@ from fastrel._seeds import Seed, draw_seed
 from fastrel.graph import Graph
 from fastrel.graph.values import dense_if_small
 
-__all__ = ["chinese_restaurant", "mixed_membership", "planted_partition"]
+__all__ = ["chinese_restaurant", "company", "mixed_membership", "planted_partition"]
 
 _BYTES_PER_DRAW = 64
+_NAMES = "Ann Bo Cy Dee Eli Fay Gus Hal Ida Jo Kit Lou Max Nia Oz Pia Quin Rae Sam Tia Uma Vic Wes Zoë"
+_DEPARTMENTS = np.array(["sales", "legal", "design", "support", "research", "finance"])
 
 
 def planted_partition(
@@ -181,6 +184,34 @@ class _Blocks:
             slots += np.repeat(starts[groups], counts)
             ends[side] = self.members[slots]
         return ends
+
+
+def company(random_state: Seed = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The manual's example: who works with whom among 240 made-up people, in six teams.
+
+    Returns a table of links, in the order in which they formed, and a table of people. The later links close
+    triangles. A person's `department` mostly names the team and has gaps; `office` and `joined` are random.
+
+    >>> links, people = company()
+    >>> graph = fastrel.as_graph(links, attributes=people)
+    """
+    rng = np.random.default_rng(draw_seed(random_state))
+    planted, teams = planted_partition(240, len(_DEPARTMENTS), mean_degree=7, mixing=0.12, random_state=rng)
+    n_people, adjacency = planted.n_nodes, planted.adjacency().toarray()
+    shared_contacts = np.triu(adjacency @ adjacency * (adjacency == 0), 1)
+    introduced = np.argwhere(rng.random(adjacency.shape) < 0.03 * shared_contacts**2)
+    links = np.vstack([rng.permutation(planted.links), rng.permutation(introduced)])
+
+    names = rng.permutation([f"{name} {initial}." for name in _NAMES.split() for initial in "BCDGHKLMRS"])
+    has_moved = rng.random(n_people) < 0.1
+    departments = np.where(has_moved, rng.choice(_DEPARTMENTS, n_people), _DEPARTMENTS[teams])
+    people = {
+        "name": names,
+        "department": pd.Series(departments).mask(rng.random(n_people) < 0.05),
+        "office": rng.choice(["Lisbon", "Oslo", "Turin"], n_people),
+        "joined": rng.integers(2008, 2025, n_people),
+    }
+    return pd.DataFrame(names[links], columns=["source", "target"]), pd.DataFrame(people)
 
 
 def _checked_rng(n_nodes: int, n_groups: int, random_state: Seed) -> np.random.Generator:

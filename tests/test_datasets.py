@@ -100,3 +100,11 @@ def test_many_memberships_are_sparse():
 def test_bad_options_name_their_cause(generate, options, message):
     with pytest.raises(ValueError, match=message):
         generate(**options)
+
+
+def test_the_company_lists_each_link_once_and_its_departments_mostly_follow_the_links():
+    links, people = datasets.company()
+    assert len({frozenset(pair) for pair in links.to_numpy()}) == len(links)
+    departments = links.apply(lambda ends: ends.map(people.set_index("name")["department"])).dropna()
+    assert 0.6 < np.mean(departments["source"] == departments["target"]) < 0.9
+    assert people["department"].isna().any() and links.equals(datasets.company()[0])
