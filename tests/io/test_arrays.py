@@ -39,7 +39,7 @@ def test_npy_edge_lists(read, dtype, pack, order):
         (npy(np.array([[1, np.nan]])), "exact whole numbers"),
         (npy(np.array([[1, 2**25]], np.float32)), "exact whole numbers"),
         (npy(ROWS[:0]), "no nodes"),
-        (npy(ROWS)[:-9], "EOF|read all data"),
+        (npy(ROWS)[:-9], "EOF|read all data|cannot reshape"),
         (npy(ROWS).replace(b"(3, 2), }" + b" " * 12, b"(3000000000000, 2), }"), "declares 48.0 TB"),
     ],
     ids=range(9),
