@@ -148,7 +148,7 @@ def split_ids(
         if column.dtype.kind not in "iuf" or len(names) == 1 or not column.is_unique:
             return False
         loose = _LOOSE_ID_NAME.fullmatch(str(column.name)) or len(table) != len(nodes)
-        return bool(loose and column.dtype.kind != "f") or (len(table) > 3 and np.isin(own, column).all())
+        return bool((loose and column.dtype.kind != "f") or (len(table) > 3 and np.isin(own, column).all()))
 
     places = id_candidates(names, [dtype.kind == "O" for dtype in table.dtypes])
     keys = [None] * is_named + [at for at in places if may_hold_ids(table.iloc[:, at])] + [None] * has_labels
