@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from fastrel import MMDCB, MMSB, SBM, DaRM, Graph, evidence
+from fastrel import MMDCB, MMSB, SBM, DaRM, Graph, evidence, load
 from fastrel.datasets import planted_partition
 from tests.statistics.cases import assert_not_too_small, random_graph
 
@@ -36,6 +36,27 @@ def test_known_classes_are_compared_with_forced_divisions():
     graphs = [random_graph("plain", seed, n_nodes=40)[0] for seed in range(8)]
     models = [SBM(assortative=True).fit(graph, known={0: "a", 1: "b"}) for graph in graphs]
     assert np.mean([model.significance(4).p_value for model in models]) > 0.4
+
+
+def test_a_cut_by_size_is_compared_with_forced_divisions():
+    graphs = [random_graph("plain", seed, n_nodes=40)[0] for seed in range(8)]
+    models = [SBM(assortative=True).fit(graph).cut(max_size=20) for graph in graphs]
+    assert np.mean([model.significance(4).p_value for model in models]) > 0.4
+
+
+@pytest.mark.parametrize("assortative", [True, False])
+def test_an_sbm_draws_partitions_as_its_confidence_says(assortative, tmp_path):
+    graph, truth = planted_partition(300, 3, mean_degree=10, mixing=0.3)
+    model = SBM(3, assortative=assortative).fit(graph, known=dict(enumerate(truth[:60])))
+    draws = model.sample_partitions(60)
+    stays, confidence = (draws == model.labels_).mean(axis=0), model.to_frame()["confidence"]
+    assert draws.shape == (60, 300)
+    assert stays[:60].min() == 1 > stays.mean()
+    assert np.abs(stays - confidence).mean() < 0.04
+    model.save(tmp_path / "model.fastrel")
+    assert np.array_equal(draws, load(tmp_path / "model.fastrel").sample_partitions(60))
+    assert not np.array_equal(draws, model.sample_partitions(60, random_state=1))
+    assert model.sample_partitions(0).shape == (0, 300)
 
 
 def test_one_group_takes_no_fits():

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastrel._backends import limit_threads
 from fastrel._checks import check_choice, check_integer
 from fastrel._memory import require_memory
-from fastrel._seeds import Seed
+from fastrel._seeds import Seed, draw_seed
 from fastrel.graph import Graph
 from fastrel.models.base import GroupModel
 from fastrel.models.sbm.assortative.length import planted_length
@@ -37,7 +37,7 @@ from fastrel.storage import stored
 # What follows from `labels_`. Most of it is worked out when it is first asked for.
 _OF_ONE_PARTITION = (
     *("memberships_", "levels_", "description_length_", "log_likelihood_", "block_matrix_"),
-    *("degree_parameters_", "group_classes_", "_samples", "_unsure", "_link_odds", "_fixed"),
+    *("degree_parameters_", "group_classes_", "_samples", "_unsure", "_link_odds", "_known_nodes"),
 )
 
 
@@ -99,6 +99,7 @@ class SBM(GroupModel):
         levels_=stored.IfSet(stored.Several(stored.Indices("N", "K"))),
         _strata=stored.IfSet(stored.Several(stored.Indices("N", "N"))),
         _weight_power=stored.IfSet(float),
+        _known_nodes=stored.IfSet(stored.Indices("*", "N")),
     )
 
     def __init__(
@@ -157,6 +158,8 @@ class SBM(GroupModel):
             other = copy(self)
             other.n_groups, other._strata = n_groups, tree.strata
             other._set_partition(labels)
+            if max_size or min_size or self.n_groups:  # so that `significance` forces its refits too
+                other.n_groups = other.n_groups_
             if self.nested and not self._terms.assortative:
                 other.levels_ = other._levels(tree.solver)
         return other
@@ -198,6 +201,20 @@ class SBM(GroupModel):
         """The probability of a link for each row of M×2 ids, averaged over partitions from the posterior."""
         check_is_fitted(self, "labels_")
         return self._link_odds.averaged(self.graph_.pair_positions(pairs), self._samples, self._unsure)
+
+    def sample_partitions(self, n: int, *, random_state: Seed = 0) -> np.ndarray:
+        """n×N labels from new Gibbs chains around `labels_`, with its groups and their numbers."""
+        self._require_groups()
+        check_integer("n", n, 0)
+        require_memory(8 * n * len(self.labels_), f"{n:,} partitions", "ask for fewer")
+        draws, rng = np.empty((n, len(self.labels_)), np.intp), np.random.default_rng(draw_seed(random_state))
+        done = 0
+        while done < n:
+            rows = self._sample(int(rng.integers(2**31)))[1:]  # the first is `labels_` itself
+            taken = rng.permutation(len(rows))[: n - done]
+            draws[done : done + len(taken)] = rows[taken]
+            done += len(taken)
+        return draws
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:
         return self._link_odds.proposers(self.memberships_)
@@ -246,7 +263,7 @@ class SBM(GroupModel):
             self._strata = strata
             if known is not None:
                 self._set_classes(known)
-                self._fixed = known.labels >= 0
+                self._known_nodes = np.flatnonzero(known.labels >= 0)
             if self.nested and not self.assortative:
                 self._set_hierarchy(graph)
 
@@ -329,11 +346,17 @@ class SBM(GroupModel):
     @cached_property
     def _samples(self) -> np.ndarray:
         check_is_fitted(self, "labels_")
+        return self._sample(self._terms.seed)
+
+    def _sample(self, seed: int) -> np.ndarray:
+        known = getattr(self, "_known_nodes", None)
+        fixed = None if known is None else np.bincount(known, minlength=len(self.labels_)) > 0
         n_bytes = posterior_bytes(self.graph_, self._terms.weight_model, self.n_groups_)
         require_memory(n_bytes, "sampling this SBM's posterior", "labels_ and communities() need none")
         bar = self._progress(description="SBM posterior", unit=" sweeps")
         with limit_threads(self.n_threads), compile_notice(), bar:
-            return self._solver(bar.update).sample(self.labels_, getattr(self, "_fixed", None))
+            solver: Any = self._solver(bar.update)
+            return replace(solver, seed=seed).sample(self.labels_, fixed)
 
     @property
     def _confidences(self) -> np.ndarray:
