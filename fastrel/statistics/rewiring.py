@@ -36,7 +36,7 @@ class Rewiring:
         turned = links[:, 0] > links[:, 1]
         dyads, keys = pd.factorize(links.min(axis=1) * graph.n_nodes + links.max(axis=1))
         # End 2d of dyad d is its smaller node, and end 2d + 1 the other.
-        index = np.int32 if max(2 * len(keys), graph.n_nodes) < 2**31 else np.int64  # for the cache
+        index: type[np.integer] = np.int32 if max(2 * len(keys), graph.n_nodes) < 2**31 else np.int64
         self._nodes = np.column_stack(np.divmod(keys, graph.n_nodes)).ravel().astype(index)
         self._sources = 2 * dyads + turned
         # An end's role is its side and the kinds that leave and reach it, hashed to a sum of random numbers.
@@ -113,7 +113,7 @@ def _swap(
 @inlined
 def _bucket(heads: np.ndarray, first: int, second: int) -> int:
     key = (np.uint64(min(first, second)) * _GOLDEN + np.uint64(max(first, second))) * _GOLDEN
-    return np.int64(key >> np.uint64(30)) & (len(heads) - 1)
+    return int(np.int64(key >> np.uint64(30))) & (len(heads) - 1)
 
 
 @inlined
