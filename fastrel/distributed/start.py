@@ -5,7 +5,7 @@ All move single nodes to better clusters, and the first rank partitions those wi
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -118,7 +118,7 @@ def _contracted(rows: Rows, clusters: np.ndarray, ranks: GroupRanks) -> Rows:
 def _group_clusters(level: Rows, clusters: np.ndarray, n_groups: int | None, ranks: GroupRanks) -> _Grouping:
     n_bytes = 0 if ranks.rank else 60 * level.nnz + 300 * level.shape[0] + 80 * len(clusters)
     ranks.require_memory(n_bytes, "grouping the starting clusters", "give rank 0 more memory")
-    found = None
+    found: Any = None
     if (blocks := whole_matrix(level, ranks)) is not None:
         groups, saved = group_clusters(blocks, np.bincount(clusters), n_groups)
         found = _Grouping(saved, groups)

@@ -276,7 +276,7 @@ class GroupModel(Model):
         scikit-learn's cross-validation passes when it splits an adjacency matrix.
         """
         self._require_groups()
-        shape = getattr(rows, "shape", ())
+        shape: Any = getattr(rows, "shape", ())
         if len(shape) != 2 or shape[1] != len(self.nodes_):
             raise ValueError(
                 f"score takes a matrix with a column for each of the {len(self.nodes_):,} fitted nodes, "

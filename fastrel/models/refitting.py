@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from fastrel._checks import check_integer
 from fastrel._notices import Notice
 from fastrel.graph import Graph
-from fastrel.ranking.calibration import Calibration, score_fold
+from fastrel.ranking.calibration import Calibration, FoldScores, score_fold
 from fastrel.ranking.settings import SETTINGS
 from fastrel.statistics import Evidence, significance
 
@@ -32,7 +32,8 @@ def calibrate_missing_links(model: Any, options: dict[str, Any]) -> Calibration:
     """
     graph, rng = model.graph_ if model._uses_direction else model.graph_.plain(), np.random.default_rng(0)
     ties = np.arange(graph.n_edges) if graph.weights is None else np.flatnonzero(graph.weights > 0)
-    size, folds = int(SETTINGS.missing * len(ties)), []
+    size = int(SETTINGS.missing * len(ties))
+    folds: list[FoldScores] = []
     n_folds = size and min(SETTINGS.max_folds, -(-SETTINGS.enough_links // size))
     for hidden in model._progress(rng.choice(ties, (n_folds, size), replace=False), "Calibrating"):
         rest = graph.with_links(np.bincount(hidden, minlength=graph.n_edges) == 0)

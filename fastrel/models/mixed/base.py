@@ -190,7 +190,7 @@ class MixedMembership(Resumable):
             np.mean([expected_links(model, window, self.graph_.sides) for window in windows])
         )
         self.trace_ = trace_frame(model, chains)
-        vars(self).pop("_confidences", None)
+        self.__dict__.pop("_confidences", None)
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:
         strengths = self._mean("strengths")
