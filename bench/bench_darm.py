@@ -10,8 +10,8 @@ import torch
 import fastrel
 from bench.graphs import DATA_DIR, load_graph
 from fastrel.datasets import planted_partition
-from fastrel.models.darm import model, network
-from fastrel.models.darm.partitions import Links, training_set
+from fastrel.models.darm.decoder import encoded, vectors
+from fastrel.models.darm.encoder import blend, steps
 from fastrel.nn import GatedLayer
 from tests import oracles
 
@@ -43,7 +43,7 @@ def vgae(graph, n_epochs=200):
         optimizer.step()
 
 
-def darm(graph, n_steps=40, device="cpu"):
+def darm(graph, n_steps=20, device="cpu"):
     return fastrel.train_darm(graph, n_steps=n_steps, device=device)
 
 
@@ -65,38 +65,29 @@ def test_fit(measure, name, fit):
     measure(name, fit.__name__, lambda: fit(graph), peer=fit is vgae, rounds=rounds, warmup=0)
 
 
-def use_plain_operators(monkeypatch, is_compiled):
-    """Attention stays eager: its runs of keys differ at each call, so compiling it would never end."""
-    torch.compiler.reset()  # or the shapes of earlier graphs would slow the baseline
-    gated_layer = torch.compile(oracles.gated_layer) if is_compiled else oracles.gated_layer
-    edge_index = cache(lambda adjacency: adjacency.edge_index)
+def use_plain_operators(monkeypatch):
+    """The same network on the kernels' oracles."""
 
     def forward(layer, nodes, edges, adjacency):
         weights = layer.node_weight, layer.edge_weight, layer.norm_weight, layer.norm_bias
-        running = [tuple(rows) for rows in layer.running.clone()]
-        edges = edges.expand(adjacency.n_edges, -1)
-        states = gated_layer(nodes, edges, edge_index(adjacency), *weights, running, layer.training)
-        layer.running.copy_(torch.stack([torch.stack(rows) for rows in running]))
-        return states
+        return oracles.gated_layer(
+            nodes, edges, edge_index(adjacency), *weights, layer.running, layer.training
+        )
 
+    edge_index = cache(lambda adjacency: adjacency.edge_index)
     monkeypatch.setattr(GatedLayer, "forward", forward)
-    monkeypatch.setattr(network, "set_attention", oracles.set_attention)
+    for module in (steps, encoded, vectors):
+        monkeypatch.setattr(module, "set_attention", oracles.set_attention)
+    for name in ("describe_messages", "mix_messages"):
+        monkeypatch.setattr(blend, name, getattr(oracles, name))
 
 
-@pytest.mark.parametrize("operators", ["fastrel", "eager", pytest.param("compiled", marks=pytest.mark.large)])
+@pytest.mark.parametrize("operators", ["fastrel", "torch"])
 @pytest.mark.parametrize("name", GRAPHS)
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", id="gpu")])
-def test_training_and_decoding(measure, monkeypatch, name, operators, device):
-    """A whole fit, but for the training partitions, which are made beforehand."""
-    if device == "cuda" and "cuda" not in fastrel.backends():
-        pytest.skip("no GPU")
+@pytest.mark.parametrize("device", ["cpu", *(["cuda"] if "cuda" in fastrel.backends() else [])])
+def test_operators(measure, monkeypatch, name, operators, device):
     name, graph = graph_for(name)
-    lessons = training_set(graph, Links.of(graph), None, np.random.default_rng(0))
-    monkeypatch.setattr(model, "training_set", lambda *_: lessons)
-    if operators != "fastrel":
-        use_plain_operators(monkeypatch, operators == "compiled")
-    darm(graph, 2, device)
-    is_peer = operators != "fastrel"
-    measure(
-        f"{name}, {device}", operators, lambda: darm(graph, 40, device), peer=is_peer, warmup=0, device=device
-    )
+    if operators == "torch":
+        use_plain_operators(monkeypatch)
+    run, is_peer = lambda: darm(graph, device=device), operators == "torch"
+    measure(f"{name}, {device}", operators, run, peer=is_peer, device=device)

@@ -36,7 +36,7 @@ def measure(n_nodes, mixing):
     gibibytes = (f"{size / 2**30:.2f}" for size in (estimates.start + rise, rise, max(estimates.reached)))
     wait = max(now - before for before, now in pairwise(ticks))
     found = model.n_groups_, f"{nmi(truth, model.labels_):.4f}", f"{ticks[-1] - ticks[0]:.1f}"
-    row(f"{n_nodes:,}", f"{graph.n_edges:,}", model.source_, *found, *gibibytes, f"{wait:.2f}")
+    row(f"{n_nodes:,}", f"{graph.n_edges:,}", *found, *gibibytes, f"{wait:.2f}")
 
 
 if __name__ == "__main__":
@@ -45,8 +45,6 @@ if __name__ == "__main__":
     parser.add_argument("--mixing", type=float, default=0.3)
     options = parser.parse_args()
     fastrel.train_darm(planted_partition(300, 3, n_features=4)[0], n_steps=1)  # loads the code
-    header(
-        "nodes", "links", "source", "groups", "NMI", "seconds", "peak GiB", "rise", "estimate", "Ctrl-C waits"
-    )
+    header("nodes", "links", "groups", "NMI", "seconds", "peak GiB", "rise", "estimate", "Ctrl-C waits")
     for n_nodes in options.nodes:
         measure(n_nodes, options.mixing)

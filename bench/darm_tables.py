@@ -8,13 +8,12 @@ TABLES = {
     "Table 1: generated graphs": amortized.paper,
     "Table 3: groups": darm_quality.groups,
     "Table 3: links": darm_quality.links,
-    "Number of pioneers": darm_quality.pioneers,
-    "Number of layers": darm_quality.layers,
+    "Numbers of pioneers and of layers": darm_quality.options,
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=5)
     n_seeds = parser.parse_args().seeds
     for title, table in TABLES.items():
         print(f"\n## {title}\n")

@@ -15,7 +15,7 @@ _HOMES = {
     "use_backend": "fastrel._backends",
     "DaRM": "fastrel.models.darm",
     "train_darm": "fastrel.models.darm",
-    "AmortizedDaRM": "fastrel.models.darm.amortized",
+    "AmortizedDaRM": "fastrel.models.darm",
     "SBM": "fastrel.models.sbm",
     "MMDCB": "fastrel.models.mixed",
     "MMSB": "fastrel.models.mixed",

@@ -14,7 +14,7 @@ def fit(model: Fitted, graph: Any, *, group: dist.ProcessGroup | None = None) ->
     """Fit `model` on all the ranks of `group` together, and return it. Each ends with the same result.
 
     `MMDCB` and `MMSB` spread their `n_chains` over the ranks, and equal `model.fit(graph)` in one process.
-    `DaRM` trains under DistributedDataParallel. Every rank passes the same options and the same graph.
+    `DaRM` pools the gradients of its training steps. Every rank passes the same options and the same graph.
     """
     ranks = GroupRanks(group)
     with ranks.together():

@@ -30,10 +30,11 @@ def scaled_features(features: Features) -> Features:
 def _varying_columns(table: Features) -> Features:
     if isinstance(table, np.ndarray):
         varies = table.max(axis=0) > table.min(axis=0)
-    else:  # empty columns go first, since there may be billions
-        used, columns = np.unique(table.indices, return_inverse=True)
-        parts = table.data, columns.astype(table.indptr.dtype), table.indptr
-        table = sp.csr_array(parts, (table.shape[0], len(used)))
+    else:
+        if table.shape[1] > table.nnz:  # empty columns go first, since there may be billions
+            used, columns = np.unique(table.indices, return_inverse=True)
+            parts = table.data, columns.astype(table.indptr.dtype), table.indptr
+            table = sp.csr_array(parts, (table.shape[0], len(used)))
         varies = table.max(axis=0).toarray() > table.min(axis=0).toarray()
     return table if varies.all() else table[:, varies]
 

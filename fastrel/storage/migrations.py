@@ -34,12 +34,22 @@ def _link_predictor_from_1(model: Entry, file: File) -> None:
     state["embeddings"] = None
 
 
-def link_predictor_from_darm_1(state: Entry) -> Entry:
-    """The entry of a LinkPredictor that scores pairs as the link decoder in a version-1 DaRM's state did."""
-    decoder = state["link_decoder"]
+def _amortized_darm_from_1(model: Entry, file: File) -> None:
+    """The network's own kind pads its weights, which takes the pretrained ones."""
+    state = model["state"]
+    state["network"] = {"version_1": state["network"]}
+    del state["trusted"], state["min_size"]
+
+
+def _darm_from_1(model: Entry, file: File) -> None:
+    """The pretrained network replaces one that read only its own graph. Links score as before."""
+    state = model["state"]
+    state["network"] = {"pretrained": True}
+    del state["limits"]
+    decoder = state.pop("link_decoder")
     parts = {"model": None, "features": decoder["attributes"], "classifier": decoder["network"]}
     parts |= {"embeddings": state["embeddings"], "memberships": state["memberships"], "diffusion_seed": 0}
-    return {"class": "LinkPredictor", "options": {}, "plain": True, "state": parts}
+    state["link_predictor"] = {"class": "LinkPredictor", "options": {}, "plain": True, "state": parts}
 
 
 def _mixed_from_1(model: Entry, file: File) -> None:
@@ -52,6 +62,8 @@ def _mixed_from_1(model: Entry, file: File) -> None:
 
 # For each class whose entry (`class`, `options`, `state`) changed between versions 1 and 2.
 MODELS_FROM_1: dict[str, Callable[[Entry, File], None]] = {
+    "AmortizedDaRM": _amortized_darm_from_1,
+    "DaRM": _darm_from_1,
     "LinkPredictor": _link_predictor_from_1,
     "MMDCB": _mixed_from_1,
     "MMSB": _mixed_from_1,

@@ -83,7 +83,7 @@ def test_a_loaded_model_is_the_same_bit_for_bit(name, tmp_path):
     assert_same(model, loaded)
     assert_same_predictions(model, loaded)
     if name == "darm":
-        assert "_link_decoder" in vars(
+        assert "_link_predictor" in vars(
             fastrel.load(tmp_path / "model.fastrel")
         )  # another device would train another
         assert_same(model.sample_partitions(2), loaded.sample_partitions(2))
@@ -212,8 +212,8 @@ def load_rewritten(folder, description, tensors):
         ("mmdcb", "graph.features.indices", lambda indices: indices + 1, "not a valid matrix"),
         ("mmdcb", "graph.features.indptr", lambda starts: np.r_[starts[:-1], 0], "not a valid matrix"),
         ("mmdcb", "model.memberships", lambda shares: shares * np.nan, "not finite"),
-        ("darm", "model.embeddings", lambda rows: rows[:, 1:], "does not fit D"),
-        ("darm", "model.network.threshold.0.bias", lambda bias: bias[1:], "size mismatch"),
+        ("darm", "model.embeddings", lambda rows: rows[1:], "does not fit N"),
+        ("amortized-darm", "model.network.encoder.among_alike.hidden.bias", lambda bias: np.r_[bias, 0], ""),
         ("link-predictor", "model.network.second", lambda weights: weights[1:], r"does not fit A\+1"),
         ("link-predictor", "model.attributes.cells", lambda cells: cells - 1, "cells is not from 0"),
     ],

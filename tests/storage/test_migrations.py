@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import pytest
@@ -7,7 +6,6 @@ import fastrel
 from fastrel.storage import migrations
 from fastrel.storage.checkpoint import Checkpoint
 from fastrel.storage.model_file import VERSION, read_model_file, write_model_file
-from tests.fixtures.make import results
 
 V1 = Path(__file__).parents[1] / "fixtures" / "v1"
 
@@ -46,15 +44,6 @@ def test_a_checkpoint_of_another_format_is_refused_and_kept(tmp_path):
     with pytest.raises(ValueError, match="the file format was 1"):
         Checkpoint(path, {}, 0)
     assert path.read_bytes() == before
-
-
-def test_the_link_decoder_of_a_version_1_darm_becomes_a_link_predictor(tmp_path):
-    description, tensors = read_model_file(V1 / "darm.fastrel")
-    entry = migrations.link_predictor_from_darm_1(description["model"]["state"])
-    migrations.migrate(description, tensors)
-    write_model_file(tmp_path / "links", {"graph": description["graph"], "model": entry}, tensors)
-    expected = json.loads((V1 / "darm.json").read_text())["links"]
-    assert results(fastrel.load(tmp_path / "links"))["links"] == pytest.approx(expected, rel=0.01)
 
 
 def test_a_model_holds_one_that_was_fitted_to_its_graph_or_its_plain_links(tmp_path):

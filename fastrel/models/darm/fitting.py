@@ -1,93 +1,115 @@
-"""Training on one graph: with a checkpoint, and on several ranks, where those are asked for."""
+"""A fit to one graph: encode it, raise the bound of its own groups, and decode, on one rank or several."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 import torch
-import torch.distributed as dist
+from tqdm.auto import tqdm
 
 from fastrel._ranks import Ranks
-from fastrel.models.darm.batches import BATCH_NODES, draw_batches
-from fastrel.models.darm.encoding import Reader
+from fastrel.graph import Graph
+from fastrel.models.darm.decoder import EncodedGraph, Groups, Request
+from fastrel.models.darm.decoder.lessons import draw_turns
+from fastrel.models.darm.decoder.peeling import members_of
+from fastrel.models.darm.decoder.vectors import Turns
+from fastrel.models.darm.inputs import read_inputs
 from fastrel.models.darm.network import Network
-from fastrel.models.darm.partitions import TrainingSet
-from fastrel.models.darm.partitions.positions import MIN_DIM
-from fastrel.models.darm.training import Trainer
+from fastrel.models.darm.settings import SETTINGS
+from fastrel.models.darm.training import Trainer, learning_rate
 from fastrel.storage.checkpoint import Checkpoint
 
 Value = TypeVar("Value")
+_N_TURNS, _TURNS_IN_A_STEP = 32, 4
 
 
-class Plan(NamedTuple):
-    n_layers: int
-    n_steps: int
-    n_pioneers: int
+class Found(NamedTuple):
+    codes: np.ndarray
+    labels: np.ndarray
+    memberships: sp.csr_array
+    bound: np.ndarray
 
 
-def on_first_rank(ranks: Ranks, work: Callable[[], Value]) -> Value:
-    """Every rank gets the first's result, since different machines may round differently."""
-    return ranks.gather(work() if ranks.rank == 0 else None)[0]  # type: ignore[return-value]
+class Fit:
+    """The first rank encodes and decodes. Each rank trains on turns of its own choosing."""
+
+    def __init__(
+        self, network: Network, request: Request, ranks: Ranks, checkpoint: Checkpoint, bar: tqdm
+    ) -> None:
+        self.network, self.request, self.ranks, self.checkpoint, self.bar = (
+            network,
+            request,
+            ranks,
+            checkpoint,
+            bar,
+        )
+        self.trainer, self.bounds = Trainer(network.decoder.peeler.vectors, ranks), list[float]()
+        self.codes: Any = None
+
+    def run(self, graph: Graph, n_steps: int, device: torch.device) -> Found:
+        resumed = self.checkpoint.resume()
+        self.bar.set_postfix_str("encoding")
+        if self.ranks.rank == 0:
+            encoded = self._encode(graph, device, resumed and resumed["codes"])
+        self.bar.update()
+        if n_steps:
+            self.bar.set_postfix_str("training")
+            turns = self._on_first_rank(lambda: self._turns(encoded))
+            if resumed is not None:
+                self.trainer.restore(resumed["trainer"])
+                self.bounds = resumed["bounds"].tolist()
+            self._train(turns, n_steps)
+        self.checkpoint.save(self._state)
+        self.bar.set_postfix_str("decoding")
+        found = self._on_first_rank(lambda: (self.codes, *self._decode(encoded)[:2]))
+        self.bar.update()
+        return Found(*found, np.mean(self.ranks.gather(np.array(self.bounds, np.float32)), axis=0))
+
+    def _encode(self, graph: Graph, device: torch.device, codes: np.ndarray | None) -> EncodedGraph:
+        inputs = read_inputs(graph, self._rng(0))
+        self.codes = self.network.codes([inputs], [self._rng(1)], device)[0] if codes is None else codes
+        return EncodedGraph(inputs, self.codes, self._rng(2))
+
+    def _decode(self, graph: EncodedGraph) -> Groups:
+        return self.network.decoder.decode(graph, self.request, self._rng(3))
+
+    def _turns(self, graph: EncodedGraph) -> Turns:
+        """The bound needs a partition, so it is given the one that the pretrained network finds."""
+        groups = self.network.decoder.decode(graph, self.request, self._rng(3), n_passes=1)
+        return draw_turns(groups.peeling, groups.labels, _N_TURNS, self._rng(4))
+
+    def _train(self, turns: Turns, n_steps: int) -> None:
+        self.bar.update(len(self.bounds))
+        for step in range(len(self.bounds), n_steps):
+            self.checkpoint.keep(self._state)
+            rng = self._rng(5, self.ranks.rank, step)
+            chosen = torch.from_numpy(rng.integers(_N_TURNS, size=_TURNS_IN_A_STEP))
+            generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
+            loss = self.network.decoder.peeler.vectors.negative_bound(
+                Turns(*(x[chosen] for x in turns)), generator
+            )
+            self.trainer.step([(loss, 1)], learning_rate(step, n_steps, SETTINGS.own_graph_rate))
+            self.bounds.append(-loss.item())
+            self.bar.update()
+
+    def _state(self) -> dict[str, Any]:
+        return {"codes": self.codes, "trainer": self.trainer.snapshot(), "bounds": np.array(self.bounds)}
+
+    def _rng(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.checkpoint.seed, *purpose])
+
+    def _on_first_rank(self, work: Callable[[], Value]) -> Value:
+        """Every rank gets the first's result, since different machines may round differently."""
+        return self.ranks.gather(work() if self.ranks.rank == 0 else None)[0]  # type: ignore[return-value]
 
 
-def trained_network(
-    lessons: TrainingSet,
-    reader: Reader,
-    plan: Plan,
-    ranks: Ranks,
-    checkpoint: Checkpoint,
-    resumed: dict[str, Any] | None,
-    on_step: Callable[[int], Any],
-) -> tuple[Network, np.ndarray]:
-    """The network, and its bound at each step. Each rank draws batches of its own."""
-    start = torch.Generator().manual_seed(int(np.random.default_rng([checkpoint.seed, 1]).integers(2**63)))
-    dim, is_weighted = lessons.positions.shape[1], reader.links.scores is not None
-    network = Network(dim, 0, plan.n_layers, start, is_weighted).to(reader.device)
-    rng = np.random.default_rng([checkpoint.seed, 2, ranks.rank])
-    trainer = Trainer(network, reader.whole, plan.n_steps, plan.n_pioneers, int(rng.integers(2**63)))
-    where = torch.device("cpu") if reader.whole is None else reader.device
-    size = BATCH_NODES if dim > MIN_DIM else BATCH_NODES // 2  # a narrow embedding has few groups to sample
-    batches = draw_batches(lessons.partitions, plan.n_steps, rng, where, lessons.trusted, size)
-    seeds, losses = rng.integers(2**63, size=plan.n_steps), reader.positions.new_zeros(plan.n_steps)
-    if resumed is not None:
-        trainer.restore(resumed["trainer"])
-        losses = torch.from_numpy(resumed["losses"].copy())
-    losses = losses.to(reader.device)
-    if ranks.size > 1:
-        trainer.loss = _data_parallel(trainer.loss, ranks)
-
-    def state() -> dict[str, Any]:
-        return {"lessons": lessons, "trainer": trainer.snapshot(), "losses": losses.cpu().numpy()}
-
-    on_step(trainer.optimizer.n_done)
-    for step in range(trainer.optimizer.n_done, plan.n_steps):
-        if reader.whole is None:
-            subgraph = reader.around(batches[step], plan.n_layers, np.random.default_rng(seeds[step]))
-            losses[step] = trainer.step(*subgraph)
-        else:
-            losses[step] = trainer.step(batches[step])
-        on_step(1)
-        checkpoint.keep(state)
-    checkpoint.save(state)
-    return network, -np.mean(ranks.gather(losses.cpu().numpy()), axis=0)
-
-
-def _data_parallel(loss: Any, ranks: Ranks) -> torch.nn.Module:
-    for weight in loss.parameters():
-        weight.requires_grad_(weight.numel() > 0)  # an empty one gets no gradient, which would be waited for
-    wrapped = torch.nn.parallel.DistributedDataParallel(loss, process_group=ranks.group)
-    wrapped.register_comm_hook(ranks, _mean_in_rank_order)
-    return wrapped
-
-
-def _mean_in_rank_order(ranks: Ranks, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
-    """A ring's order of adding follows the buckets, which change after the first step of each resumed run."""
-    parts = [torch.empty_like(bucket.buffer()) for _ in range(ranks.size)]
-    work = dist.all_gather(parts, bucket.buffer(), ranks.group, async_op=True)
-
-    def mean(done: torch.futures.Future) -> torch.Tensor:
-        done.wait()  # raises if a rank has died
-        return reduce(torch.add, parts) / ranks.size
-
-    return work.get_future().then(mean)
+def typical_members(
+    codes: np.ndarray, labels: np.ndarray, is_known: np.ndarray, count: int
+) -> list[np.ndarray]:
+    """For each group, up to `count` members: the known ones, and then those nearest to its centre."""
+    found = []
+    for members in members_of(labels):
+        rows = codes[members]
+        found.append(members[np.lexsort((-rows @ rows.sum(axis=0), ~is_known[members]))[:count]])
+    return found

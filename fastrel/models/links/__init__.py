@@ -1,1 +1,5 @@
-"""Link prediction: `LinkPredictor`, and the search for the likeliest missing links that every model uses."""
+"""Supervised link prediction."""
+
+from fastrel.models.links.predictor import LinkPredictor
+
+__all__ = ["LinkPredictor"]

@@ -8,7 +8,6 @@ import scipy.sparse as sp
 
 from fastrel.models.base import GroupModel
 from fastrel.models.links.topology import Pairs, Topology
-from fastrel.models.refitting import refitted as refitted
 from fastrel.ranking import Products, Proposer, largest_entries
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from fastrel._jit import jit
 from fastrel.graph import Graph
 from fastrel.linalg import normalized_adjacency, propagate
+from fastrel.linalg.triangles import upward_triangles
 from fastrel.models.links import walks
 from fastrel.models.links.settings import SETTINGS
 from fastrel.ranking import OpenPairs, Structure, link_matrix
@@ -104,9 +104,8 @@ class Topology(Structure):
     @cached_property
     def _triangles(self) -> tuple[np.ndarray, np.ndarray]:
         """2×M plain links, and how many triangles each is in."""
-        upward = self.ranks[self.tails] < self.ranks[self.neighbours]
-        links = np.stack([self.tails[upward], self.neighbours[upward]])
-        return links, _count_triangles(np.r_[0, upward.cumsum()][self.starts], links[1])
+        upward, counts = upward_triangles(self.adjacency, self.ranks)
+        return np.stack([self.tails[upward], self.neighbours[upward]]), counts
 
 
 class Pairs:
@@ -165,21 +164,3 @@ def describe_walks(pairs: Pairs) -> list[np.ndarray]:
         paths = np.where(pairs.is_turned, [backward, forward], [forward, backward])
         columns += [*np.log1p(paths), np.log1p(counts[:, [walks.LINKED, walks.BOTH_OUT, walks.BOTH_IN]])]
     return columns
-
-
-@jit
-def _count_triangles(starts: np.ndarray, higher: np.ndarray) -> np.ndarray:
-    """The triangles on each link, from lists of the neighbours of higher degree, which are always short."""
-    counts = np.zeros(len(higher), np.int64)
-    entry_of = np.full(len(starts) - 1, -1, np.int64)
-    for node in range(len(entry_of)):
-        for entry in range(starts[node], starts[node + 1]):
-            entry_of[higher[entry]] = entry
-        for entry in range(starts[node], starts[node + 1]):
-            for onward in range(starts[higher[entry]], starts[higher[entry] + 1]):
-                closing = entry_of[higher[onward]]
-                if closing >= starts[node]:
-                    counts[entry] += 1
-                    counts[onward] += 1
-                    counts[closing] += 1
-    return counts

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from fastrel._backends.threads import map_threads
 from fastrel.graph import Graph
 from fastrel.models.links.classifier import PairClassifier
-from fastrel.models.links.folds import Fold, draw_folds  # noqa: F401
+from fastrel.models.links.folds import Fold
 from fastrel.models.links.settings import SETTINGS
 from fastrel.models.links.topology import Pairs, Topology
 from fastrel.ranking import Proposer, from_links

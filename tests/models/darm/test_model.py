@@ -10,12 +10,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import fastrel
-from bench.graphs import load_graph
 from fastrel import DaRM, Graph, train_darm
 from fastrel.datasets import planted_partition
 from fastrel.metrics import accuracy, auc, nmi
-from fastrel.models.darm.decoding import Decoder
-from fastrel.models.darm.partitions import consensus
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +31,7 @@ def quick(planted):
 
 
 def assert_same_fit(first, second):
-    for name in ("labels_", "memberships_", "embeddings_", "bound_", "training_partitions_"):
+    for name in ("labels_", "memberships_", "embeddings_", "bound_"):
         np.testing.assert_array_equal(getattr(first, name), getattr(second, name))
 
 
@@ -51,28 +48,13 @@ def test_the_fallback_kernels_train_alike(planted, quick):
     np.testing.assert_allclose(model.bound_, quick.bound_, rtol=0.02)
 
 
-def test_training_raises_the_bound(fitted):
-    assert fitted.bound_[-10:].mean() > fitted.bound_[:3].mean() / 2
-
-
-def test_labels_are_the_decoders(planted, monkeypatch):
-    offer = Decoder._offer
-
-    def reversed_nodes(self, *arguments):
-        return tuple(part[::-1] for part in offer(self, *arguments))
-
-    plain = train_darm(planted[0], n_steps=1)
-    monkeypatch.setattr(Decoder, "_offer", reversed_nodes)
-    assert nmi(plain.labels_[::-1], train_darm(planted[0], n_steps=1).labels_) == pytest.approx(1)
-
-
 def test_memberships_favour_the_label_and_doubt_the_errors(planted, fitted):
     np.testing.assert_allclose(fitted.memberships_.sum(axis=1), 1)
     np.testing.assert_array_equal(fitted.memberships_.argmax(axis=1), fitted.labels_)
     majority = np.array([np.bincount(planted[1][fitted.labels_ == group]).argmax() for group in range(4)])
     assert auc(majority[fitted.labels_] == planted[1], fitted.memberships_.max(axis=1)) > 0.8
     assert fitted.memberships_.max(axis=1).mean() == pytest.approx(
-        accuracy(planted[1], fitted.labels_), abs=0.04
+        accuracy(planted[1], fitted.labels_), abs=0.06
     )
 
 
@@ -92,21 +74,15 @@ def test_weights_reach_the_edge_states_and_only_their_order_counts(planted, quic
     )
     assert_same_fit(first, rescaled)
     assert_same_fit(equal, quick)
-    np.testing.assert_array_equal(first.training_partitions_, quick.training_partitions_)
     assert not np.allclose(first.embeddings_, quick.embeddings_, atol=1e-3)
 
 
 def test_direction_is_dropped_and_weights_are_kept():
     graph = Graph([(0, 1), (1, 0), (1, 2)], weights=[1, 2, 9], directed=True)
     with pytest.warns(fastrel.Notice, match="does not use the links' direction"):
-        assert train_darm(graph, n_steps=1)._network.encoder.edge_slope is not None
-
-
-def test_one_graphs_model_does_not_partition_others(planted, quick):
-    with pytest.raises(ValueError, match="use predict"):
-        quick.partition(planted[0])
-    with pytest.raises(ValueError, match="partitions="):
-        train_darm([planted[0], planted[0]])
+        model = train_darm(graph)
+    assert_same_fit(model, train_darm(Graph([(0, 1), (1, 2)], weights=[3, 9])))
+    assert not np.allclose(model.embeddings_, train_darm(graph.plain()).embeddings_)
 
 
 def test_pioneers_are_ids_of_members(planted):
@@ -193,20 +169,6 @@ def test_any_number_of_groups_is_recovered(n_groups, n_features):
     assert nmi(truth, model.labels_) > 0.95
 
 
-def test_among_many_groups_a_node_is_asked_to_join_few(monkeypatch):
-    in_context, asked = Decoder._in_context, []
-
-    def counted(self, nodes, *sets):
-        asked.append(len(nodes))
-        return in_context(self, nodes, *sets)
-
-    monkeypatch.setattr(Decoder, "_in_context", counted)
-    graph, truth = planted_partition(8000, 500, mean_degree=10, mixing=0.1)
-    assert accuracy(truth, train_darm(graph, n_steps=3).labels_) > 0.999
-    assert len(asked) < 50
-    assert sum(asked) < 4 * graph.n_nodes
-
-
 def test_wide_sparse_features_are_never_made_dense(planted):
     graph, truth = planted
     rng = np.random.default_rng(0)
@@ -263,15 +225,9 @@ def test_other_depths_work(planted, n_layers):
 @pytest.mark.parametrize("name", ["n_pioneers", "n_layers", "n_steps"])
 def test_bad_options_are_named(planted, name):
     with pytest.raises(ValueError, match=name):
-        train_darm(planted[0], **{name: 0})
+        train_darm(planted[0], **{name: -1})
     with pytest.raises(TypeError, match=name):
         train_darm(planted[0], **{name: 1.5})
-
-
-@pytest.mark.parametrize("name", ["n_pioneers", "n_layers", "n_steps"])
-def test_a_fit_that_cannot_fit_is_refused(planted, name):
-    with pytest.raises(ValueError, match=f"needs about .* of memory.*{name}"):
-        train_darm(planted[0], device="cpu", **{name: 10**9})
 
 
 def test_progress_is_shown_on_request(planted, capsys):
@@ -281,27 +237,39 @@ def test_progress_is_shown_on_request(planted, capsys):
     assert "training" in capsys.readouterr().err
 
 
-@pytest.mark.usefixtures("data_dir")
-def test_cora():
-    graph, truth = load_graph("cora")
-    told, inferred = train_darm(graph, n_groups=7), train_darm(graph)
-    assert accuracy(truth, told.labels_) >= 0.70
-    assert nmi(truth, told.labels_) >= 0.56
-    assert nmi(truth, told.labels_) > nmi(truth, consensus(told.training_partitions_))
-    assert told.memberships_.max(axis=1).mean() < 0.92
-    assert 6 <= inferred.n_groups_ <= 8
-    assert nmi(truth, inferred.labels_) >= 0.53
-
-
-@pytest.mark.usefixtures("data_dir")
-@pytest.mark.parametrize(("name", "least"), [("football", 0.88), ("email-eu-core", 0.68), ("polblogs", 0.43)])
-def test_real_graphs_without_features(name, least):
-    graph, truth = load_graph(name)
-    assert nmi(truth, train_darm(graph, n_steps=10).labels_) >= least
-
-
 def test_two_sides_that_avoid_each_other_are_the_groups():
     graph, truth = planted_partition(600, 2, mean_degree=6, mixing=0.97, n_features=16, feature_signal=2)
     model = train_darm(graph, n_steps=10)
-    assert (model.source_, model.n_groups_) == ("both", 2)
+    assert model.n_groups_ == 2
     assert accuracy(truth, model.labels_) > 0.97
+
+
+def test_training_raises_the_bound_and_changes_the_decoder(planted):
+    trained, untouched = train_darm(planted[0], n_steps=60), train_darm(planted[0], n_steps=0)
+    assert trained.bound_[-20:].mean() > trained.bound_[:20].mean()
+    assert untouched.bound_.shape == (0,)
+    weights = [model._network.decoder.peeler.vectors.joining[0].weight for model in (trained, untouched)]
+    assert not torch.equal(*weights)
+    assert nmi(trained.labels_, untouched.labels_) > 0.95
+
+
+def test_a_fitted_model_partitions_other_graphs_but_a_list_is_no_graph(planted, quick):
+    graph, truth = planted_partition(200, 5, mixing=0.1)
+    assert nmi(truth, quick.partition(graph)) > 0.95
+    with pytest.raises(ValueError, match="partitions="):
+        train_darm([planted[0], planted[0]])
+
+
+@pytest.mark.parametrize("name", ["n_pioneers", "n_layers"])
+def test_a_fit_that_cannot_fit_is_refused(planted, name):
+    with pytest.raises(ValueError, match=f"needs about .* of memory.*{name}"):
+        train_darm(planted[0], device="cpu", **{name: 10**9})
+
+
+def test_negative_links_are_no_ties():
+    graph, truth = planted_partition(200, 2, mixing=0.3)
+    weights = np.where(np.diff(truth[graph.links])[:, 0] == 0, 1, -1)
+    with pytest.warns(fastrel.Notice, match="negative links"):
+        model = train_darm(Graph(graph.edges, nodes=graph.nodes, weights=weights))
+    assert accuracy(truth, model.labels_) == 1
+    np.testing.assert_array_equal(model.predict(model.graph_), model.labels_)

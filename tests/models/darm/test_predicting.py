@@ -40,7 +40,7 @@ def as_fitted(model, truth):
 def grown(request):
     graph, truth = planted_partition(600, 4, **PLANTED[request.param])
     model = train_darm(part(graph, np.arange(450)), n_steps=8)
-    assert (model.source_, model.n_groups_) == (request.param, 4)
+    assert model.n_groups_ == 4
     return model, graph, as_fitted(model, truth)
 
 
@@ -128,6 +128,8 @@ def test_a_file_from_the_first_release_predicts():
     features = np.r_[graph.features, graph.features[graph.positions(ids)]]
     labels = model.predict(Graph([*map(tuple, graph.edges), *edges], nodes=nodes, features=features))
     np.testing.assert_array_equal(labels, [*model.labels_, *range(len(ids))])
+    assert np.median([accuracy(model.labels_, draw) for draw in model.sample_partitions(5)]) > 0.9
+    assert (model.embeddings_.shape, model.bound_.shape, model.source_) == ((48, 32), (8,), "links")
 
 
 @pytest.mark.filterwarnings("ignore::fastrel.Notice", "error::RuntimeWarning")

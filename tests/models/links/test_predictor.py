@@ -154,7 +154,7 @@ def test_torch_is_not_loaded():
 def test_darm_trains_its_decoder_only_when_asked():
     model = DaRM(n_steps=8).fit(blocks(300, 2000))
     labels, embeddings = model.labels_.copy(), model.embeddings_.copy()
-    assert "_link_decoder" not in vars(model)
+    assert "_link_predictor" not in vars(model)
     table = model.top_links(50)
     assert np.mean(table.source % 10 == table.target % 10) > 0.9
     assert (model.labels_ == labels).all()

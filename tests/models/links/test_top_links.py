@@ -50,8 +50,9 @@ def test_search_finds_the_true_top_from_a_fraction_of_the_pairs(make, kind, monk
     graph = KINDS[kind]
     model = make().fit(graph)
     chances = model._calibration if model._predicts_any_link else np.asarray
-    scores, asked, predict = all_scores(model), [], model._score_pairs
-    monkeypatch.setattr(model, "_score_pairs", lambda pairs: asked.append(len(pairs)) or predict(pairs))
+    scorer = getattr(model, "_link_predictor", model)
+    scores, asked, predict = all_scores(model), [], scorer._score_pairs
+    monkeypatch.setattr(scorer, "_score_pairs", lambda pairs: asked.append(len(pairs)) or predict(pairs))
     table = model.top_links(100)
     sources, targets = positions(graph, table)
 

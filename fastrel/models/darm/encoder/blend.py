@@ -1,0 +1,64 @@
+"""A rotation-equivariant update: the next code is a sum of messages, weighted from their Gram matrix."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import silu
+
+from fastrel.models.darm.inputs import Batch
+from fastrel.models.darm.layers import Dense, bounded, unit
+from fastrel.models.darm.settings import SETTINGS, row_runs
+from fastrel.ops.messages import describe_messages, mix_messages
+
+N_FACTS = 8
+
+
+class Nodes(NamedTuple):
+    codes: Tensor  # of length one
+    states: Tensor  # what each node remembers, in numbers that no rotation of the codes would change
+
+
+class Round(NamedTuple):
+    """What the steps of one round read, beside the nodes."""
+
+    batch: Batch
+    facts: Tensor  # what a node knows of its degree, of its graph and of the round
+    context: Tensor
+    signal: Tensor
+    random_codes: Tensor
+    keys: Tensor  # B×k places of the nodes that can be attended to
+    is_key: Tensor  # B×k×1: 0 where `keys` is padded
+
+
+class Blend(nn.Module):
+    def __init__(self, first_weights: list[float], generator: torch.Generator) -> None:
+        super().__init__()
+        count, hidden, state = len(first_weights), SETTINGS.hidden_width, SETTINGS.state_width
+        self.first = Dense(count**2 + count + state + N_FACTS + 1, hidden, generator)
+        self.context = Dense(SETTINGS.context_width, hidden, generator, 0.3)
+        self.second, self.overall = Dense(hidden, hidden, generator), Dense(hidden, hidden, generator)
+        self.last = Dense(hidden, count + state, generator, 0.1)
+        with torch.no_grad():
+            self.last.bias[:count] = self.last.bias.new_tensor(first_weights)
+
+    def forward(self, messages: list[Tensor], states: Tensor, gauge: Tensor, now: Round) -> Nodes:
+        """`gauge` is one more number for each node, which tells how the messages were gathered."""
+        count, shift = len(messages), self.context(now.context)
+        runs, hiddens, scales = row_runs(states.shape[1]), [], []
+        for run in runs:
+            described = describe_messages([message[:, run] for message in messages])
+            read = torch.cat([described, states[:, run], now.facts[:, run], gauge[:, run]], dim=2)
+            hiddens.append(silu(self.first(read) + shift))
+            scales.append((1 - described[..., -count:]).exp())
+        shift = self.overall(
+            sum(now.batch.mean(hidden, run) for hidden, run in zip(hiddens, runs, strict=True))
+        )
+        codes, new_states = torch.empty_like(messages[0]), torch.empty_like(states)
+        for run, hidden, scale in zip(runs, hiddens, scales, strict=True):
+            weights, change = self.last(silu(self.second(hidden) + shift) + hidden).tensor_split(
+                [count], dim=2
+            )
+            codes[:, run] = unit(mix_messages(weights * scale, [message[:, run] for message in messages]))
+            new_states[:, run] = bounded(states[:, run] + change, 1)
+        return Nodes(codes, new_states)

@@ -1,0 +1,81 @@
+"""The shipped weights: each part earns its place, features do no harm, and noise is one group."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from bench import darm_quality
+from bench.graphs import load_graph
+from fastrel import DaRM, Graph, train_darm
+from fastrel.datasets import planted_partition
+from fastrel.metrics import accuracy, nmi
+
+pytestmark = pytest.mark.filterwarnings("ignore::fastrel.Notice")
+
+COLUMNS = darm_quality.UNRELATED_COLUMNS
+
+
+@pytest.mark.usefixtures("data_dir")
+def test_the_network_beats_its_untrained_self_and_k_means_on_its_inputs():
+    graphs = map(load_graph, ("cora", "dblp-attr", "acm", "wisconsin", "lazega"))
+    scores = pd.DataFrame(darm_quality.ablated(graph, truth, 0) for graph, truth in graphs).mean()
+    assert scores["DaRM"] > scores["untrained network"] + 0.08
+    assert scores["DaRM"] > scores["k-means on its inputs, K given"] + 0.02
+    assert scores["DaRM"] > scores["untrained decoder"] + 0.02
+
+
+@pytest.mark.usefixtures("data_dir")
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("cora", 0.55), ("acm", 0.7), ("football", 0.9), ("email-eu-core", 0.68), ("polblogs", 0.44)],
+)
+def test_real_graphs(name, least):
+    graph, truth = load_graph(name)
+    assert nmi(truth, train_darm(graph).labels_) >= least
+
+
+def test_the_karate_club_has_a_few_groups():
+    assert 2 <= train_darm(nx.karate_club_graph()).n_groups_ <= 4
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_unrelated_columns_neither_hide_groups_nor_make_any(kind):
+    model, features = DaRM.pretrained(), COLUMNS[kind](500, np.random.default_rng(0))
+    (graph, truth), (noise, _) = (planted_partition(500, k, mean_degree=10, mixing=0.3) for k in (5, 1))
+    alone, beside = (
+        nmi(truth, model.partition(Graph(graph.edges, nodes=graph.nodes, features=x)))
+        for x in (None, features)
+    )
+    assert beside > alone - 0.03
+    assert not model.partition(Graph(noise.edges, nodes=noise.nodes, features=features)).any()
+
+
+def test_weak_features_do_not_hide_faint_groups():
+    graph, truth = planted_partition(2000, 5, mean_degree=10, mixing=0.45, n_features=20, feature_signal=1)
+    alone = train_darm(Graph(graph.edges, nodes=graph.nodes)).labels_
+    assert nmi(truth, train_darm(graph).labels_) > nmi(truth, alone) - 0.03 > 0.3
+
+
+@pytest.mark.parametrize("n_links", [0, 1500])
+def test_clusters_in_the_features_alone_are_found(n_links):
+    graph, truth = planted_partition(400, 4, n_features=10, feature_signal=10)
+    links = np.array(nx.gnm_random_graph(400, n_links, seed=0).edges, int).reshape(-1, 2)
+    assert nmi(truth, train_darm(Graph(links, nodes=graph.nodes, features=graph.features)).labels_) > 0.9
+
+
+def test_groups_in_the_weights_alone_are_found():
+    links = planted_partition(150, 1, mean_degree=30)[0].edges
+    weights = np.random.default_rng(0).lognormal(2.0 * (np.diff(links % 3)[:, 0] == 0))
+    assert nmi(np.arange(150) % 3, train_darm(Graph(links, nodes=range(150), weights=weights)).labels_) > 0.9
+
+
+@pytest.mark.parametrize("mixing", [0.35, 0.45, 0.6])
+def test_confidence_comes_true_from_clear_groups_to_undetectable_ones(mixing):
+    gaps = []
+    for seed in range(3):
+        graph, truth = planted_partition(1000, 4, mean_degree=10, mixing=mixing, random_state=seed)
+        model = train_darm(graph, n_groups=4, n_steps=0)
+        gaps.append(model.to_frame().confidence.mean() - accuracy(truth, model.labels_))
+        assert np.bincount(model.labels_).min() > 20
+    assert abs(np.mean(gaps)) < 0.08
