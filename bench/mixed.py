@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import fastrel
+from bench.confidence import REAL, calibration, planted_cases, staying
 from bench.graphs import DATA_DIR, load_graph
 from fastrel import MMDCB, MMSB, SBM, datasets, metrics
 from fastrel.models.links.evaluation import score_links
@@ -18,7 +19,6 @@ from fastrel.models.mixed.base import plan_of
 from fastrel.models.mixed.fitting import in_graph_order, start_sampler
 from fastrel.models.mixed.links import link_probabilities
 from fastrel.models.mixed.start import default_model, starting_partition
-from fastrel.partition import match_groups
 from fastrel.sampling.chain import Chain
 
 GRAPHS = {"NetScience": "netscience", "GrQc": "ca-grqc", "HepTh": "ca-hepth", "HepPh": "ca-hepph"}
@@ -111,31 +111,15 @@ def promises():
     show(rows)
 
 
-def calibration(model, graph, truth):
-    """The accuracy, the mean confidence, and the largest gap between the two in a tenth of the nodes."""
-    found = model.fit(graph).to_frame()["confidence"].to_numpy()
-    is_right = match_groups(model.labels_, truth)[model.labels_] == truth
-    tenths = np.array_split(np.argsort(found, kind="stable"), 10)
-    gap = max(abs(found[nodes].mean() - is_right[nodes].mean()) for nodes in tenths)
-    return {"K": model.n_groups_, "accuracy": is_right.mean(), "confidence": found.mean(), "worst tenth": gap}
-
-
 def confidence():
     """Five planted groups, by mean degree and mixing; 0.8 is noise. Then how often sure nodes stay."""
-    levels = [(20, 0.5), (10, 0.3), (10, 0.45), (10, 0.5), (10, 0.55), (3, 0.15), (3, 0.3), (10, 0.8)]
-    cases = {x: datasets.planted_partition(2000, 5, mean_degree=x[0], mixing=x[1]) for x in levels}
+    cases = planted_cases()
     graph, shares = datasets.mixed_membership(2000, 5, mean_degree=10, overlap=0.3)
     cases["overlapping"] = graph, shares.argmax(axis=1)
     for model in (MMDCB(5), MMDCB(), MMSB(5)):
         print(model)
         show({str(name): calibration(model, *case) for name, case in cases.items()})
-    rows = {}
-    for name in ("football", "facebook-ego-348", "polblogs", "cora", "email-eu-core"):
-        first, *others = (MMDCB(random_state=seed).fit(load_graph(name)[0]) for seed in range(3))
-        is_sure = first.to_frame()["confidence"].to_numpy() > 0.95
-        stays = [match_groups(x.labels_, first.labels_)[x.labels_] == first.labels_ for x in others]
-        rows[name] = {"above .95": is_sure.mean(), "stay": np.mean(stays, axis=0)[is_sure].mean()}
-    show(rows)
+    show({name: staying(MMDCB, load_graph(name)[0]) for name in REAL})
 
 
 def recovery():

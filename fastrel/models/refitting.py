@@ -16,12 +16,15 @@ from fastrel.statistics import Evidence, significance
 Kind = TypeVar("Kind", bound=BaseEstimator)
 
 
-def refitted(model: Kind, graph: Graph, **options: Any) -> Kind:
-    """A clone fitted to `graph`, without the bar and the notices that the user has had already."""
+def refitted(model: Kind, graph: Graph, given: dict[str, Any] | None = None, **options: Any) -> Kind:
+    """A clone fitted to `graph`, without the bar and the notices that the user has had already.
+
+    `given` has the keywords for `fit`, and `options` those of the clone.
+    """
     if "checkpoint" in model.get_params():  # the file is for the fit to the whole graph
         options["checkpoint"] = None
     with warnings.catch_warnings(action="ignore", category=Notice):
-        return clone(model).set_params(progress=False, **options).fit(graph)
+        return clone(model).set_params(progress=False, **options).fit(graph, **given or {})
 
 
 def calibrate_missing_links(model: Any, options: dict[str, Any]) -> Calibration:

@@ -56,8 +56,18 @@ def _mixed_from_1(model: Entry, file: File) -> None:
     """Version 1 gave a node's largest membership as its confidence."""
     state = model["state"]
     largest = Matrix("* *").load(state["memberships"], "memberships", Store(file.tensors)).max(axis=1)
+    _add_confidences(state, largest.toarray() if sp.issparse(largest) else largest, file)
+
+
+def _sbm_from_1(model: Entry, file: File) -> None:
+    """Version 1 gave a node's share of the samples as its confidence."""
+    samples = file.tensors[model["state"]["samples"]["tensor"]]
+    _add_confidences(model["state"], (samples == samples[0]).mean(axis=0), file)
+
+
+def _add_confidences(state: Entry, confidences: Any, file: File) -> None:
     state["confidences"] = {"tensor": f"confidences.{len(file.tensors)}"}
-    file.tensors[state["confidences"]["tensor"]] = largest.toarray() if sp.issparse(largest) else largest
+    file.tensors[state["confidences"]["tensor"]] = confidences
 
 
 # For each class whose entry (`class`, `options`, `state`) changed between versions 1 and 2.
@@ -67,6 +77,7 @@ MODELS_FROM_1: dict[str, Callable[[Entry, File], None]] = {
     "LinkPredictor": _link_predictor_from_1,
     "MMDCB": _mixed_from_1,
     "MMSB": _mixed_from_1,
+    "SBM": _sbm_from_1,
 }
 
 

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.sparse.csgraph import connected_components
 
 from fastrel.graph import Graph
@@ -19,8 +18,7 @@ from fastrel.models.mixed.start import default_model, starting_partition
 from fastrel.partition import match_groups
 from fastrel.sampling.chain import Stream, chain_streams
 from fastrel.sampling.methods import Size
-
-_N_BINS = 50
+from fastrel.sampling.votes import chances_of_votes
 
 
 class Draw(NamedTuple):
@@ -53,11 +51,7 @@ class Replicas:
         return found
 
     def confidences(self, own_shares: np.ndarray, seed: int) -> np.ndarray:
-        """The chance that an independent replica gives each node its label.
-
-        A few votes would be too coarse. So each replica's votes are predicted from the node's mean share in
-        the fit and the other replicas, by isotonic regression over all nodes.
-        """
+        """The chance that an independent replica gives each node its label."""
         chances = np.ones(len(self.labels))
         if len(self.groups) == 1:
             return chances
@@ -66,13 +60,7 @@ class Replicas:
             for _, draw in zip(range(SETTINGS.draws_per_replica), self._draws(stream), strict=False):
                 votes[stream.number] += (draw.labels == self.reference) / SETTINGS.draws_per_replica
                 shares[stream.number] += draw.shares / SETTINGS.draws_per_replica
-        others = (own_shares[self.in_core] + shares.sum(axis=0) - shares) / SETTINGS.n_replicas
-        bins = np.unique((_N_BINS * others).astype(np.int8).ravel(), return_inverse=True)[1]
-        sizes = np.bincount(bins)
-        centres, rates = (np.bincount(bins, values.ravel()) / sizes for values in (others, votes))
-        chances[self.in_core] = np.interp(others, centres, isotonic_regression(rates, weights=sizes).x).mean(
-            0
-        )
+        chances[self.in_core] = chances_of_votes(votes, shares, own_shares[self.in_core])
         if self.plan.n_groups and len(nodes := self._structureless(seed)):
             # Replicas agree on some of the noise, but no label there is better than a guess.
             chances[nodes] = np.bincount(self.labels[nodes])[self.labels[nodes]] / len(nodes)

@@ -1,6 +1,7 @@
 """The stochastic blockmodel as an estimator."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from fastrel._memory import require_memory
 from fastrel._seeds import Seed, draw_seed
 from fastrel.graph import Graph
 from fastrel.models.base import GroupModel
+from fastrel.models.refitting import refitted
 from fastrel.models.sbm.assortative.length import planted_length
 from fastrel.models.sbm.assortative.solver import Communities, best_weighting, communities_of
 from fastrel.models.sbm.general.hierarchy import fit_hierarchy, nested_length
@@ -26,7 +28,9 @@ from fastrel.models.sbm.general.solver import Blockmodel, flat_length, problem_o
 from fastrel.models.sbm.known import with_classes
 from fastrel.models.sbm.memory import fit_bytes, posterior_bytes
 from fastrel.models.sbm.posterior import LinkOdds, memberships, parameters
+from fastrel.models.sbm.replicas import confidences, n_replicas
 from fastrel.models.sbm.scales import Dendrogram, Solver, levels_above
+from fastrel.models.sbm.settings import SETTINGS
 from fastrel.models.sbm.terms import BERNOULLI, POISSON, Terms
 from fastrel.models.sbm.weights import choose_weight_model
 from fastrel.partition import Labelling, compact, continued_numbers, per_group, renumber_by_size
@@ -38,6 +42,7 @@ from fastrel.storage import stored
 _OF_ONE_PARTITION = (
     *("memberships_", "levels_", "description_length_", "log_likelihood_", "block_matrix_"),
     *("degree_parameters_", "group_classes_", "_samples", "_unsure", "_link_odds", "_known_nodes"),
+    *("_confidences", "_cut"),
 )
 
 
@@ -84,12 +89,14 @@ class SBM(GroupModel):
     _predicts_any_link = True
     _strata: list[np.ndarray]  # the partitions that the dendrogram passes through; see `Dendrogram`
     _weight_power: float
+    _cut: tuple[Any, ...]  # of a cut: the fit's `n_groups`, then the arguments of `cut`
     _fitted: Communities  # kept, since cuts and samples would otherwise build its adjacency lists again
     _derived = (*GroupModel._derived, "_fitted")
     # With its samples stored, a loaded model runs no compiled loop.
     _stored = stored.fields(
         memberships_=None,
         _samples=stored.Indices("* N", "K"),
+        _confidences=stored.Floats("N"),
         _terms=stored.Record(Terms),
         weight_model_=str | None,
         description_length_=float,
@@ -160,6 +167,7 @@ class SBM(GroupModel):
             other._set_partition(labels)
             if max_size or min_size or self.n_groups:  # so that `significance` forces its refits too
                 other.n_groups = other.n_groups_
+            other._cut = (getattr(self, "_cut", [self.n_groups])[0], n_groups, max_size, min_size)
             if self.nested and not self._terms.assortative:
                 other.levels_ = other._levels(tree.solver)
         return other
@@ -349,19 +357,45 @@ class SBM(GroupModel):
         return self._sample(self._terms.seed)
 
     def _sample(self, seed: int) -> np.ndarray:
-        known = getattr(self, "_known_nodes", None)
-        fixed = None if known is None else np.bincount(known, minlength=len(self.labels_)) > 0
         n_bytes = posterior_bytes(self.graph_, self._terms.weight_model, self.n_groups_)
         require_memory(n_bytes, "sampling this SBM's posterior", "labels_ and communities() need none")
         bar = self._progress(description="SBM posterior", unit=" sweeps")
         with limit_threads(self.n_threads), compile_notice(), bar:
             solver: Any = self._solver(bar.update)
-            return replace(solver, seed=seed).sample(self.labels_, fixed)
+            return replace(solver, seed=seed).sample(self.labels_, self._fixed())
 
-    @property
+    def _fixed(self) -> np.ndarray | None:
+        known = getattr(self, "_known_nodes", None)
+        return None if known is None else np.bincount(known, minlength=len(self.labels_)) > 0
+
+    @cached_property
     def _confidences(self) -> np.ndarray:
-        """Each node's entry of `memberships_` for its own group, without that N×K matrix."""
-        return (self._samples == self._samples[0]).sum(axis=0, dtype=np.uint8) / len(self._samples)
+        graph = self.graph_.positive()
+        own = (self._samples == self._samples[0]).sum(axis=0, dtype=np.uint8) / len(self._samples)
+        if self.n_groups_ == 1:
+            return own
+        count = n_replicas(graph.n_edges, own, self._tree_strata()[0].max() + 1 == self.n_groups_)
+        seeds = np.random.default_rng(self._terms.seed).integers(2**31, size=count).tolist()
+        with limit_threads(self.n_threads), compile_notice(), self._progress(seeds, "SBM confidence") as bar:
+            chances = confidences(graph, self.labels_, own, map(self._replica, bar))
+        chances[getattr(self, "_known_nodes", [])] = 1
+        return chances
+
+    def _replica(self, seed: int) -> np.ndarray:
+        """Draws from a chain that starts where a search with this seed ends."""
+        n_groups, *cut = getattr(self, "_cut", [self.n_groups])
+        fixed = self._fixed()
+        known = None if fixed is None else dict(zip(self.nodes_[fixed], self.labels_[fixed], strict=True))
+        other = refitted(self, self.graph_, {"known": known}, random_state=seed, n_groups=n_groups)
+        if cut:
+            with suppress(ValueError):  # this tree may have no cut with groups of those sizes
+                other = other.cut(cut[0], max_size=cut[1], min_size=cut[2])
+        if self.n_groups is not None:  # under the prior, all but one of a forced number would dwindle
+            other._terms = replace(other._terms, priors=False)
+        draws = other._solver().sample(
+            other.labels_, fixed, 1 + SETTINGS.replica_draws, SETTINGS.replica_burn_in
+        )
+        return draws[1:]
 
     @cached_property
     def _unsure(self) -> np.ndarray:

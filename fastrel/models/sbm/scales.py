@@ -28,8 +28,10 @@ class Solver(Protocol):
     def refine(self, labels: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray:
         """The same groups, once single nodes have moved."""
 
-    def sample(self, labels: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray:
-        """Rows of labels from the posterior."""
+    def sample(
+        self, labels: np.ndarray, fixed: np.ndarray | None = None, n_samples: int = ..., n_warm: int = 0
+    ) -> np.ndarray:
+        """`labels`, then rows from the posterior, after `n_warm` more sweeps than usual."""
 
 
 class Dendrogram:

@@ -31,6 +31,14 @@ class Settings:
     most_faint_groups: int = 64
     faint_sweeps: int = 40  # the Gibbs sweeps whose majority labels each node
 
+    # A number of groups that the links do not support.
+    token_share: float = 0.1  # of the mean size; a smaller group would only make up the number
+    forced_cooling: tuple[float, float, int] = (
+        0.9,
+        0.3,
+        80,
+    )  # first and last temperature; sweeps
+
     # The cut that stands out.
     resolution: float = 1.25  # modularity's own, 1, fuses the groups of dense graphs
     naming_cost: float = 1.0  # the modularity that a nat of the groups' entropy costs, times the mean degree
@@ -57,6 +65,13 @@ class Settings:
     thinning: int = 2
     settled_margin: float = 8.0  # nats; a node with this margin is elsewhere once in 3,000 draws
     settled_interval: int = 20  # such nodes are visited in one sweep of so many
+
+    # The replicas behind the confidences, set with `python -m bench.confidence`.
+    most_replicas: int = 8
+    replica_links: int = 130_000  # the links of all replicas together, if that allows more than one
+    beyond_doubt: float = 0.995  # where draws agree so well, further replicas would add nothing
+    replica_burn_in: int = 30  # sweeps, in which the rates forget the noise that the search fitted
+    replica_draws: int = 10
 
     # The general model's search.
     start_resolution: float = 4.0  # finer than modularity's own, since merges are easier to find than splits

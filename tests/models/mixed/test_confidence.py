@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 import fastrel
-from bench.mixed import calibration
+from bench.confidence import calibration
 from fastrel import MMDCB, MMSB, Graph, datasets, metrics
 
 

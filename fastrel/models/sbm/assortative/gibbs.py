@@ -37,6 +37,7 @@ class Chain:
     def __init__(self, parts: Parts, labels: np.ndarray, seed: int, fixed: np.ndarray | None = None) -> None:
         self.parts, self.labels, self.seed = parts, labels.astype(np.int32), seed
         self._group_parts, self._learning = parts.of_groups(labels), True
+        self._sizes: np.ndarray | None = None
         n_groups = len(self._group_parts)
         firsts = np.searchsorted(self._group_parts, np.arange(len(parts.bounds)))
         self._bounds = np.stack([parts.bounds, firsts])
@@ -46,6 +47,10 @@ class Chain:
         table[:, _INSIDE] = arcs_inside(parts.arcs, self.labels)
         still = (np.diff(firsts) == 1)[parts.of_node]
         self.margins = np.where(still if fixed is None else still | fixed, np.inf, -np.inf)
+
+    def expect_sizes(self, sizes: np.ndarray) -> None:
+        """Keep the groups' prior at these sizes. Otherwise it follows the sizes that they have."""
+        self._sizes = sizes
 
     def fork(self, number: int) -> "Chain":
         """An independent chain that goes on from here, at the rates of the last sweep."""
@@ -87,7 +92,7 @@ class Chain:
             scale * (inside - outside),
             scale * pairing * shares * all_leaving,
         )
-        table[:, _PRIOR] = np.log(np.maximum(table[:, _SIZE], 1e-30))
+        table[:, _PRIOR] = np.log(np.maximum(table[:, _SIZE] if self._sizes is None else self._sizes, 1e-30))
 
 
 class _Rule(NamedTuple):

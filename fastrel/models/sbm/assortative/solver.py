@@ -1,7 +1,7 @@
 """The assortative blockmodel of one graph: its communities, their tree, and draws from their posterior."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from fastrel._backends.threads import map_threads
 from fastrel.graph import Graph
 from fastrel.models.sbm.assortative.division import evidence, finest_groups, propose
+from fastrel.models.sbm.assortative.forced import annealed, unclear_giant
 from fastrel.models.sbm.assortative.gibbs import Chain
 from fastrel.models.sbm.assortative.merges import ordered_merges
 from fastrel.models.sbm.assortative.parts import Parts, components, whole
@@ -57,7 +58,9 @@ class Communities:
     def find_number(self, n_groups: int, start: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """As `find`, with exactly `n_groups`. A `start` with as many is kept unless the cut is better."""
         leaves, labels = self.find(start)
-        if labels.max() + 1 != n_groups:
+        if (forced := self._forced(leaves, n_groups)) is not None:
+            labels = forced
+        elif labels.max() + 1 != n_groups:
             # Where components must share groups anyway, the largest is divided before the crumbs are parted.
             crowded = len(self.graph.arcs.ends) and n_groups < len(self.components.sizes)
             labels = self.refine(
@@ -66,7 +69,20 @@ class Communities:
         if start is not None and start.max() + 1 == n_groups:
             resumed = self.refine(np.where(start >= 0, start, _majorities(leaves, start).clip(0)[leaves]))
             labels = resumed if self._modularity(resumed) > self._modularity(labels) - 1e-9 else labels
-        return (labels if n_groups > leaves.max() else self.nested_in(leaves, labels)), labels
+        return (
+            labels if forced is not None or n_groups > leaves.max() else self.nested_in(leaves, labels)
+        ), labels
+
+    def _forced(self, leaves: np.ndarray, n_groups: int) -> np.ndarray | None:
+        """If no groups are clear, all go to the largest component, and none to crumbs."""
+        giant = unclear_giant(self.components, n_groups, self.seed) if len(self.graph.arcs.ends) else None
+        if giant is None:
+            return None
+        alone = replace(self, graph=replace(giant, nodes=np.arange(len(giant.nodes))))
+        found = annealed(alone.graph, Dendrogram(alone, [leaves[giant.nodes]]).by_number(n_groups), self.seed)
+        labels = np.full(len(leaves), np.bincount(found).argmax())
+        labels[giant.nodes] = found
+        return labels
 
     def leaves(self) -> np.ndarray:
         """The finest groups alone."""
@@ -101,13 +117,21 @@ class Communities:
         blocks, total = self.graph.blocks(labels), max(self.graph.degrees.sum(), 1e-9)
         return float(blocks.inside.sum() - blocks.volumes @ blocks.volumes / total) / total
 
-    def sample(self, labels: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray:
+    def sample(
+        self,
+        labels: np.ndarray,
+        fixed: np.ndarray | None = None,
+        n_samples: int = SETTINGS.n_samples,
+        n_warm: int = 0,
+    ) -> np.ndarray:
         """Rows of labels from Gibbs chains that start at `labels`, which is the first row."""
         parts, numbers, names = self._by_piece(labels)
         names = names.astype(np.min_scalar_type(len(names) - 1))
-        samples = np.tile(labels.astype(names.dtype), (SETTINGS.n_samples, 1))
+        samples = np.tile(labels.astype(names.dtype), (n_samples, 1))
         first = Chain(parts, numbers, self.seed, self._kept(parts, fixed))
-        first.sweep(1.0)  # which finds the nodes that are in doubt, once for all chains
+        first.expect_sizes(np.bincount(numbers))
+        for _ in range(1 + n_warm):  # one sweep finds the nodes that are in doubt, once for all chains
+            first.sweep(1.0)
 
         def run(number: int) -> None:
             chain, rows = first.fork(number), samples[1 + number :: SETTINGS.n_chains]

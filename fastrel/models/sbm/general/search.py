@@ -29,21 +29,40 @@ from fastrel.partition import renumber_by_size
 def search(problem: Problem, start: np.ndarray | None = None) -> Partition:
     """The best partition found. It is no worse than a `start` that keeps to the problem's constraints."""
     if start is not None:
-        labels = start
-    elif problem.n_groups is None:
-        labels = _first_labels(problem)
-    else:  # at a fixed number, groups that are cut in two and groups that are fused would keep each other so
-        free = replace(problem, objective=with_priors(problem.objective, True), n_groups=None)
-        labels = search(free).labels
+        return _search_from(problem, start, is_given=True)
+    if problem.n_groups is None:
+        return _search_from(problem, _first_labels(problem))
+    # At a fixed number, groups that are cut in two and groups that are fused would keep each other so.
+    free = search(replace(problem, objective=with_priors(problem.objective, True), n_groups=None))
+    if free.n_groups >= problem.n_groups:
+        return _search_from(problem, free.labels)
+    if free.n_groups > problem.families.max() + 1:
+        best = _search_from(problem, free.labels)
+        token = max(2, SETTINGS.token_share * len(free.labels) / problem.n_groups)
+        if _smallest(best) >= min(token, _smallest(free)):
+            return best
+    # The description is shortest if groups that the graph does not support are single nodes.
+    unpriced = replace(problem, objective=with_priors(problem.objective, False))
+    starts = [free.labels]
+    if problem.sides is None and len(problem.network.ends) and free.n_groups < SETTINGS.few_groups:
+        starts.append(_communities(free))
+    return reduce(_better, (_search_from(unpriced, labels) for labels in starts))
+
+
+def _smallest(partition: Partition) -> int:
+    return int(np.bincount(ranks(partition.labels)).min())
+
+
+def _search_from(problem: Problem, labels: np.ndarray, is_given: bool = False) -> Partition:
     labels = ranks(ranks(labels).astype(np.int64) * (problem.families.max() + 1) + problem.families)
     while labels.max() + 1 < (problem.n_groups or 0):
         labels = halved(problem, labels)
-    if start is None:
-        best = _settle(problem, labels)
-    else:
+    if is_given:
         given = Partition(problem, labels)
         anneal(given, 3)
         best = _better(given, _settle(problem, given.labels))
+    else:
+        best = _settle(problem, labels)
     best = _improve(best)
     if problem.n_groups is None:
         best = _second_opinions(best)

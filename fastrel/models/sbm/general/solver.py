@@ -56,7 +56,11 @@ class Blockmodel:
         return names[partition.labels]
 
     def sample(
-        self, labels: np.ndarray, fixed: np.ndarray | None = None, n_samples: int = SETTINGS.n_samples
+        self,
+        labels: np.ndarray,
+        fixed: np.ndarray | None = None,
+        n_samples: int = SETTINGS.n_samples,
+        n_warm: int = 0,
     ) -> np.ndarray:
         """Rows of labels from a Gibbs sampler that starts at `labels`, the first row. No group empties."""
         chain, names = self._partition(labels, fixed)
@@ -67,7 +71,7 @@ class Blockmodel:
         chain.sweep(rule._replace(threshold=-np.inf))
         everyone, margins = chain.order, chain.margins[chain.order]
         unsure = everyone[(margins < SETTINGS.settled_margin) | np.isinf(margins)]
-        for step in range(-SETTINGS.burn_in, (n_samples - 1) * SETTINGS.thinning):
+        for step in range(-SETTINGS.burn_in - n_warm, (n_samples - 1) * SETTINGS.thinning):
             chain.order = unsure if step % SETTINGS.settled_interval else everyone
             chain.sweep(rule)
             self.problem.on_step()

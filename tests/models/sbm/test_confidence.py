@@ -1,0 +1,48 @@
+"""Confidences that allow for doubt about the groups, and numbers of groups that the links do not support."""
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from bench.confidence import calibration
+from fastrel import SBM, Graph
+from fastrel.datasets import planted_partition
+
+each_kind = pytest.mark.parametrize("assortative", [True, False])
+
+
+@each_kind
+@pytest.mark.parametrize("mixing", [0.42, 0.8])
+def test_confidence_is_the_accuracy_for_faint_groups_and_for_noise(assortative, mixing):
+    """The fit's own chain says about 0.6 on noise."""
+    found = calibration(
+        SBM(5, assortative=assortative), *planted_partition(1000, 5, mean_degree=10, mixing=mixing)
+    )
+    assert found["confidence"] == pytest.approx(found["accuracy"], abs=0.05)
+    assert found["worst tenth"] < 0.15 and (found["accuracy"] > 0.8) == (mixing < 0.8)
+
+
+@each_kind
+@pytest.mark.parametrize("degree", [3, 10])
+def test_single_nodes_and_crumbs_do_not_make_up_a_forced_number(assortative, degree):
+    graph = planted_partition(600, 1, mean_degree=degree)[0]
+    with_crumbs = Graph([*graph.edges.tolist(), (600, 601)], nodes=range(603))
+    assert np.bincount(SBM(5, assortative=assortative).fit_predict(with_crumbs)).min() > 40
+
+
+def test_a_group_too_many_is_no_single_node():
+    assert np.bincount(SBM(4).fit_predict(planted_partition(600, 3)[0])).min() > 15
+
+
+def test_arbitrary_borders_are_in_doubt_and_separate_cliques_are_not():
+    graph = nx.disjoint_union_all([nx.complete_graph(5), nx.empty_graph(2), nx.grid_2d_graph(25, 25)])
+    model = SBM(assortative=True).fit(graph)
+    found = model.to_frame()["confidence"].to_numpy()
+    assert (found[:5] == 1).all() and (found[5:7] == 1 / model.n_groups_).all()
+    assert found[7:].mean() < 0.85
+
+
+def test_a_cut_is_judged_by_the_same_cut_of_other_fits():
+    model = SBM(assortative=True).fit(planted_partition(600, 3, mixing=0.1)[0])
+    assert model.cut(max_size=250).to_frame()["confidence"].mean() > 0.99
+    assert model.cut(6).to_frame()["confidence"].mean() < 0.8
