@@ -1,7 +1,8 @@
 """The Louvain method (Blondel et al. 2008): greedy modularity by local moves and aggregation.
 
 As in Ozaki et al. (2016), a node is visited again only after a neighbour has moved. Several parts of a graph
-can be divided at once, each at its own resolution.
+can be divided at once, each at its own resolution. The modularity of negative links is subtracted (Gómez,
+Jensen and Arenas 2009).
 """
 
 from typing import NamedTuple
@@ -36,6 +37,13 @@ def modularity_within(
     return Modularity(volumes.astype(np.float64, copy=False), parts, resolution / np.where(totals, totals, 1))
 
 
+class Negative(NamedTuple):
+    """The links that push their ends apart, with positive weights."""
+
+    arcs: Arcs
+    modularity: Modularity
+
+
 class _Clusters(NamedTuple):
     labels: np.ndarray  # int32; a cluster has the number of a node of its part
     totals: np.ndarray  # the volume of each cluster
@@ -48,7 +56,9 @@ def _clusters(labels: np.ndarray, totals: np.ndarray, waiting: np.ndarray) -> _C
     return _Clusters(labels, totals, waiting, np.zeros(len(totals)), np.zeros(len(totals) + 1, np.int32))
 
 
-def local_moves(arcs: Arcs, modularity: Modularity, n_sweeps: int, seed: int) -> np.ndarray:
+def local_moves(
+    arcs: Arcs, modularity: Modularity, n_sweeps: int, seed: int, negative: Negative | None = None
+) -> np.ndarray:
     """Move nodes, at first alone, to the cluster that gains most. Returns int32 labels without gaps.
 
     If the parts are sorted, each is divided exactly as it would be by itself.
@@ -56,26 +66,36 @@ def local_moves(arcs: Arcs, modularity: Modularity, n_sweeps: int, seed: int) ->
     n_nodes, parts = arcs.n_nodes, modularity.parts
     order, nothing = np.arange(n_nodes, dtype=np.int32), np.zeros(0, np.int32)
     clusters = _clusters(order.copy(), modularity.volumes.copy(), np.ones(n_nodes, np.bool_))
+    against = negative and (
+        *negative,
+        _clusters(clusters.labels, negative.modularity.volumes.copy(), clusters.waiting),
+    )
     steps = np.diff(parts)
     bounds = np.r_[0, np.flatnonzero(steps) + 1, n_nodes] if (steps >= 0).all() else np.array([0, n_nodes])
     _shuffle(order, bounds, seed, np.zeros(1, np.uint64))
     for _ in range(n_sweeps):
         for run in runs(n_nodes, len(arcs.ends)):
-            _sweep(arcs, 0, modularity, clusters, order[run], nothing)
+            _sweep(arcs, 0, modularity, clusters, order[run], nothing, against)
         if not clusters.waiting.any():
             break
     return compact(clusters.labels, np.int32)
 
 
-def louvain(arcs: Arcs, modularity: Modularity, n_sweeps: int, seed: int) -> tuple[np.ndarray, Arcs]:
+def louvain(
+    arcs: Arcs, modularity: Modularity, n_sweeps: int, seed: int, negative: Negative | None = None
+) -> tuple[np.ndarray, Arcs]:
     """Find clusters, then clusters of those, until none join. Returns the labels and their quotient graph."""
     labels = np.arange(arcs.n_nodes, dtype=np.int32)
     while True:
-        clusters = local_moves(arcs, modularity, n_sweeps, seed)
+        clusters = local_moves(arcs, modularity, n_sweeps, seed, negative)
         if clusters.max() + 1 == len(clusters):
             return labels, arcs
         labels, modularity = clusters[labels], modularity.of_clusters(clusters)
         arcs = quotient(arcs, clusters)[0]
+        if negative is not None:
+            negative = Negative(
+                quotient(negative.arcs, clusters)[0], negative.modularity.of_clusters(clusters)
+            )
 
 
 def best_moves(
@@ -88,7 +108,7 @@ def best_moves(
     """
     clusters, best, inside = _clusters(labels, totals, np.zeros(0, np.bool_)), labels[nodes], 0.0
     for run in runs(len(nodes), len(rows.ends)):
-        inside += _sweep(rows, int(first), modularity, clusters, nodes[run], best[run])
+        inside += _sweep(rows, int(first), modularity, clusters, nodes[run], best[run], None)
     return best, inside
 
 
@@ -113,8 +133,12 @@ def _sweep(
     clusters: _Clusters,
     order: np.ndarray,
     best_of: np.ndarray,
+    against: tuple[Arcs, Modularity, _Clusters] | None,
 ) -> float:
-    """Move the waiting nodes in `order`; or, if `best_of` has room, only write there where each would go."""
+    """Move the waiting nodes in `order`; or, if `best_of` has room, only write there where each would go.
+
+    Numba compiles the loop without the lines for negative links if `against` is None.
+    """
     labels, totals, waiting, sums, keys = clusters
     parts, moving, inside = modularity.parts, len(best_of) == 0, 0.0
     for position in range(len(order)):
@@ -128,11 +152,25 @@ def _sweep(
         volume = modularity.volumes[node]
         price = modularity.prices[parts[node]] * volume
         most, inside = sums[home] - price * (totals[home] - volume), inside + sums[home]
+        if against is not None:
+            foes, foe_volume = against[2], against[1].volumes[node]
+            n_foes = add_links(against[0], node, labels, foes.sums, foes.keys, np.int64(0))
+            foe_price = against[1].prices[parts[node]] * foe_volume
+            foes.totals[home] -= foe_volume
+            most -= foes.sums[home] - foe_price * foes.totals[home]
         for at in range(n_keys):
             cluster = np.uint32(keys[at])
             gain, sums[cluster] = sums[cluster] - price * totals[cluster], 0
+            if against is not None:
+                gain -= foes.sums[cluster] - foe_price * foes.totals[cluster]
             if gain > most and parts[cluster] == parts[node] and (moving or gain > 0):
                 best, most = cluster, gain
+        if against is not None:
+            foes.totals[best] += foe_volume
+            for at in range(n_foes):
+                foes.sums[foes.keys[at]] = 0
+            for arc in range(against[0].starts[node], against[0].starts[node + (best != home)]):
+                waiting[against[0].ends[arc]] = True
         if not moving:
             best_of[position] = best
             continue

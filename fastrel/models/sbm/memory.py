@@ -7,6 +7,7 @@ import numpy as np
 
 from fastrel._memory import SMALL
 from fastrel.graph import Graph
+from fastrel.graph.layers import MOST_LAYERS, has_layers
 from fastrel.graph.values import DENSE_CELLS
 from fastrel.models.sbm.settings import SETTINGS
 
@@ -14,10 +15,16 @@ from fastrel.models.sbm.settings import SETTINGS
 _PER_LINK = {None: 58, "counts": 110, "real": 180}
 _PER_SAMPLED_LINK = {None: 12, "counts": 64, "real": 84}
 _PER_NODE = 280
+_PER_LAYER = 56  # for each node
 
 
 def fit_bytes(graph: Graph, weight_model: str | None, n_groups: int | None, assortative: bool) -> int:
     n_bytes = SMALL + _PER_LINK[weight_model] * graph.n_edges + _PER_NODE * graph.n_nodes
+    if graph.signed or has_layers(graph):  # each layer has its own arcs, and a count for each node
+        n_bytes += _PER_LINK["counts"] * len((graph.events or graph).links)
+        n_bytes += (
+            _PER_LAYER * graph.n_nodes * min(len(graph.layer_names or [None]), MOST_LAYERS) << graph.signed
+        )
     if n_groups is None:
         return n_bytes
     n_blocks = (2 * int(n_groups)) ** 2 << graph.directed  # the search cuts every group in two

@@ -17,10 +17,11 @@ from fastrel._checks import check_choice, check_integer
 from fastrel._memory import require_memory
 from fastrel._seeds import Seed, draw_seed
 from fastrel.graph import Graph
+from fastrel.graph.layers import MOST_LAYERS, has_layers, split_layers
 from fastrel.models.base import GroupModel
 from fastrel.models.refitting import refitted
 from fastrel.models.sbm.assortative.length import planted_length
-from fastrel.models.sbm.assortative.solver import Communities, best_weighting, communities_of
+from fastrel.models.sbm.assortative.solver import Communities, Weighting, best_weighting, communities_of
 from fastrel.models.sbm.general.hierarchy import fit_hierarchy, nested_length
 from fastrel.models.sbm.general.network import ranks
 from fastrel.models.sbm.general.search import search
@@ -42,7 +43,7 @@ from fastrel.storage import stored
 _OF_ONE_PARTITION = (
     *("memberships_", "levels_", "description_length_", "log_likelihood_", "block_matrix_"),
     *("degree_parameters_", "group_classes_", "_samples", "_unsure", "_link_odds", "_known_nodes"),
-    *("_confidences", "_cut"),
+    *("_confidences", "_cut", "layer_matrices_"),
 )
 
 
@@ -72,6 +73,7 @@ class SBM(GroupModel):
     block_matrix_, degree_parameters_ : ω (K×K) and θ, where θ_a θ_b ω_kl links are expected from a in k to
         b in l. With degree correction θ sums to 1 in each group, so that ω counts links; without, θ is 1.
         For a directed graph θ is N×2: out, then in.
+    layer_matrices_ : ω for each layer, by its name; in a signed graph by (name, sign), or by the sign.
     levels_ : if assortative or nested, each node's group at each level, from `labels_` up to one group.
     finest_labels_ : the smallest groups that the links support. They lie within those of `labels_`.
     weight_model_ : "counts", "real" or None.
@@ -86,9 +88,12 @@ class SBM(GroupModel):
 
     _uses_weights = True
     _uses_direction = True
+    _uses_signs = True
+    _uses_layers = True
     _predicts_any_link = True
     _strata: list[np.ndarray]  # the partitions that the dendrogram passes through; see `Dendrogram`
     _weight_power: float
+    _couplings: np.ndarray
     _cut: tuple[Any, ...]  # of a cut: the fit's `n_groups`, then the arguments of `cut`
     _fitted: Communities  # kept, since cuts and samples would otherwise build its adjacency lists again
     _derived = (*GroupModel._derived, "_fitted")
@@ -107,6 +112,7 @@ class SBM(GroupModel):
         _strata=stored.IfSet(stored.Several(stored.Indices("N", "N"))),
         _weight_power=stored.IfSet(float),
         _known_nodes=stored.IfSet(stored.Indices("*", "N")),
+        _couplings=stored.IfSet(stored.Floats("*")),
     )
 
     def __init__(
@@ -201,6 +207,15 @@ class SBM(GroupModel):
         return parameters(self.graph_.positive(), self.labels_, self._terms)[1]
 
     @cached_property
+    def layer_matrices_(self) -> dict[Any, np.ndarray | sp.csr_array]:
+        self._require_groups()
+        signed, matrices = self.graph_.signed, {}
+        for name, sign, graph in split_layers(self.graph_):
+            key = name if not signed else sign if name is None else (name, sign)
+            matrices[key] = parameters(graph, self.labels_, self._terms)[0]
+        return matrices
+
+    @cached_property
     def memberships_(self) -> np.ndarray | sp.csr_array:
         """N×K posterior probabilities, sampled around `labels_` when first asked for."""
         return memberships(self._samples)
@@ -246,13 +261,14 @@ class SBM(GroupModel):
             )
 
     def _fit(self, graph: Graph, known: Labelling | None = None, init: Labelling | None = None) -> None:
+        assortative = self._seeks_communities(graph)
         self._terms = terms = Terms(
             self._weight_model(graph),
             BERNOULLI if self.distribution == "bernoulli" else POISSON,
             self.objective != "likelihood",
             self.degree_corrected,
-            self.assortative,
-            two_sided=graph.bipartite and not self.assortative and self.n_groups != 1,
+            assortative,
+            two_sided=graph.bipartite and not assortative and self.n_groups != 1,
             seed=self._seed(),
         )
         self.weight_model_, n_groups = terms.weight_model, self.n_groups and int(self.n_groups)
@@ -260,7 +276,7 @@ class SBM(GroupModel):
         n_bytes = fit_bytes(graph, terms.weight_model, n_groups, terms.assortative)
         self._require_memory(n_bytes, ", or ".join([*lighter, "fit a part of the graph"]))
         with compile_notice(), self._progress(unit=" steps") as bar:
-            find = self._find_communities if self.assortative else self._find_blocks
+            find = self._find_communities if assortative else self._find_blocks
             solver, strata = find(graph, None if init is None else init.labels, bar.update)
             if known is not None:
                 labels = with_classes(
@@ -272,8 +288,33 @@ class SBM(GroupModel):
             if known is not None:
                 self._set_classes(known)
                 self._known_nodes = np.flatnonzero(known.labels >= 0)
-            if self.nested and not self.assortative:
+            if self.nested and not assortative:
                 self._set_hierarchy(graph)
+
+    def _seeks_communities(self, graph: Graph) -> bool:
+        """Negative links push their ends apart, which only communities allow for."""
+        if len(graph.layer_names or ()) > MOST_LAYERS:
+            self._notify(f"SBM keeps up to {MOST_LAYERS} layers apart: it fits the union of these")
+        if not graph.signed:
+            return self.assortative
+        has_ties = any(layer.sign > 0 for layer in split_layers(graph))
+        if self.assortative and not has_ties:
+            raise ValueError(
+                "communities need positive links, and this graph has none: use assortative=False"
+            )
+        if (
+            self.assortative
+            or not has_ties
+            or graph.bipartite
+            or has_layers(graph)
+            or self.distribution == "bernoulli"
+        ):
+            return self.assortative
+        self._notify(
+            "negative links push their ends apart, so SBM looks for communities, as with assortative=True. "
+            "For any pattern of signs, give the sign as each link's layer"
+        )
+        return True
 
     def _weight_model(self, graph: Graph) -> str | None:
         if graph.weights is not None and self.distribution == "bernoulli":
@@ -284,7 +325,9 @@ class SBM(GroupModel):
     def _find_communities(
         self, graph: Graph, start: np.ndarray | None, on_step: Callable[[], object]
     ) -> tuple[Solver, list[np.ndarray]]:
-        solver, self._weight_power = best_weighting(graph, self._terms)
+        solver, (self._weight_power, couplings) = best_weighting(graph, self._terms)
+        if couplings is not None:
+            self._couplings = couplings
         self._fitted, solver.on_step = replace(solver), on_step
         return solver, list(
             solver.find(start) if self.n_groups is None else solver.find_number(int(self.n_groups), start)
@@ -329,13 +372,12 @@ class SBM(GroupModel):
         return strata if len(strata) > 1 else strata * 2
 
     def _solver(self, on_step: Callable[[], object] = bool) -> Solver:
-        graph = self.graph_.positive()
+        graph = self.graph_
         if "_fitted" in vars(self):
             return replace(self._fitted, on_step=on_step)
         if self._terms.assortative:
-            return replace(
-                communities_of(graph, self._terms, getattr(self, "_weight_power", 0.0)), on_step=on_step
-            )
+            weighting = Weighting(getattr(self, "_weight_power", 0.0), getattr(self, "_couplings", None))
+            return replace(communities_of(graph, self._terms, weighting), on_step=on_step)
         return Blockmodel(replace(problem_of(graph, self._terms), on_step=on_step), self._terms.seed)
 
     def _levels(self, solver: Solver) -> list[np.ndarray]:
@@ -348,8 +390,10 @@ class SBM(GroupModel):
     def _length(self, priors: bool) -> float:
         self._require_groups()
         with compile_notice():
-            length = planted_length if self._terms.assortative else flat_length
-            return length(self.graph_.positive(), self.labels_, self._terms, priors)
+            planted = self._terms.assortative and not (self.graph_.signed or has_layers(self.graph_))
+            return (planted_length if planted else flat_length)(
+                self.graph_, self.labels_, self._terms, priors
+            )
 
     @cached_property
     def _samples(self) -> np.ndarray:
@@ -370,7 +414,7 @@ class SBM(GroupModel):
 
     @cached_property
     def _confidences(self) -> np.ndarray:
-        graph = self.graph_.positive()
+        graph = self.graph_
         own = (self._samples == self._samples[0]).sum(axis=0, dtype=np.uint8) / len(self._samples)
         if self.n_groups_ == 1:
             return own

@@ -21,6 +21,14 @@ class Settings:
     sure_margin: float = 6.0  # nats; a node with this margin would move once in 400 visits, and is skipped
     weight_powers: tuple[float, ...] = (1.0, 3.0)  # of the weights' quantiles, tried in turn while they help
 
+    # Signs and layers.
+    signed_sweeps: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0, 0.0)  # temperatures, before the first pruning
+    foes_share: float = 0.02  # of chance's density: what is left between groups that negative links part
+    constant_share: float = 0.25  # eigenvectors that hold less of the constant vector do not include it
+    tried_layers: int = 8  # so many of the largest are each tried against the rest
+    signed_powers: tuple[float, ...] = (2.0,)  # of the weights' sizes, tried after 1
+    heaviest: float = 10.0  # times the 99th percentile; larger signed weights are cut back to it
+
     # Faint groups, by the Bethe Hessian.
     least_faint: int = 100  # nodes; in smaller graphs the edge of the spectrum is too blurred
     clear_per_node: float = 0.1  # a division that saves fewer nats a node may have missed groups

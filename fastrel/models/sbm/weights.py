@@ -4,6 +4,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from fastrel.graph import Graph
+from fastrel.graph.layers import has_layers, split_layers
+from fastrel.models.sbm.settings import SETTINGS
 
 _JACOBI_STEPS = 8
 _MOST_LINKS = 2.0**44  # beyond this, float64 no longer resolves one nat of the log-factorials
@@ -15,13 +17,15 @@ def choose_weight_model(graph: Graph, weight_model: str) -> str | None:
         return None
     if weight_model != "counts":
         return "real"
+    for layer in split_layers(graph) if has_layers(graph) else ():
+        choose_weight_model(layer.graph, weight_model)
     if (fractional := graph.weights % 1 != 0).any():
         row = int(fractional.argmax())
         raise ValueError(
             f"weight_model='counts' needs whole numbers, but the link {tuple(graph.edges[row].tolist())} "
             f"weighs {graph.weights[row]}; use weight_model='real'"
         )
-    if graph.weights.max(initial=0) > _MOST_LINKS or graph.weights.sum() > _MOST_LINKS:
+    if (sizes := abs(graph.weights)).max(initial=0) > _MOST_LINKS or sizes.sum() > _MOST_LINKS:
         raise ValueError(f"the weights add up to over {_MOST_LINKS:.1e} links; use weight_model='real'")
     return weight_model
 
@@ -41,6 +45,16 @@ def strengths(graph: Graph, power: float, degree_corrected: bool) -> np.ndarray:
     scores = weight_scores(graph, degree_corrected).real
     values = np.maximum(ndtr(scores / max(scores.std(), 1e-9)) ** power, 1e-3)
     return values / values.mean()
+
+
+def magnitudes(layers: list[Graph], power: float) -> list[np.ndarray]:
+    """A `power` of the weights of a signed graph's layers, scaled to a mean of 1.
+
+    Ranks would not do: signed weights have a true zero, and a correlation near it is next to no link.
+    """
+    sizes = np.concatenate([np.asarray(layer.weights) for layer in layers])
+    sizes = np.clip(sizes / np.quantile(sizes, 0.99, method="lower"), 1e-6, SETTINGS.heaviest) ** power
+    return np.split(sizes / sizes.mean(), np.cumsum([layer.n_edges for layer in layers])[:-1])
 
 
 def _node_effects(graph: Graph, scores: np.ndarray) -> np.ndarray:

@@ -19,5 +19,5 @@ def test_a_graph_too_large_for_one_call_collapses_to_its_block_counts():
     expected += expected.T
     blocks = collapse(network, labels)
     between = sp.csr_array((blocks.counts, blocks.ends, blocks.starts), (4, 4)).toarray()
-    assert np.array_equal(between + np.diag(2 * blocks.loops), expected)
+    assert np.array_equal(between + np.diag(2 * blocks.loops[:, 0]), expected)
     assert blocks.class_counts.sum() == n_nodes

@@ -10,14 +10,14 @@ from dataclasses import replace
 import numpy as np
 
 from fastrel._backends.threads import map_threads, n_threads
-from fastrel.models.sbm.assortative.evidence import prune
+from fastrel.models.sbm.assortative.evidence import Signs, prune
 from fastrel.models.sbm.assortative.faint import faint_groups
 from fastrel.models.sbm.assortative.gibbs import Chain
-from fastrel.models.sbm.assortative.parts import Parts, by_first_node
+from fastrel.models.sbm.assortative.parts import Parts, by_first_node, net_blocks
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition import compact
 from fastrel.partition.arcs import Arcs
-from fastrel.partition.louvain import louvain, modularity_within
+from fastrel.partition.louvain import Negative, louvain, modularity_within
 
 
 def finest_groups(
@@ -51,12 +51,13 @@ def finest_groups(
     return compact(chain.labels, np.int32)
 
 
-def evidence(graph: Parts, seed: int) -> float:
-    """The nats that the first division of each part saves. Faint groups count for next to none."""
+def first_division(graph: Parts, seed: int) -> tuple[np.ndarray, float]:
+    """The main groups of each part, and the nats that they save. Faint groups count for next to none."""
     labels, saved = divide(graph, seed)
     if saved.any():
-        return float(saved.sum())
-    return 1e-9 * (_with_faint_groups(graph, labels, saved, saved == 0, seed)[0].max() >= len(saved))
+        return labels, float(saved.sum())
+    labels = _with_faint_groups(graph, labels, saved, saved == 0, seed)[0]
+    return labels, 1e-9 * (labels.max() >= len(saved))
 
 
 def _resumed(
@@ -73,7 +74,9 @@ def _resumed(
 
 def propose(parts: Parts, seed: int) -> tuple[np.ndarray, Arcs]:
     """Modularity's groups in each part, and the links between them."""
-    return louvain(parts.arcs, modularity_within(parts.volumes, parts.of_node), SETTINGS.louvain_sweeps, seed)
+    modularity, against = modularity_within(parts.volumes, parts.of_node), parts.against
+    negative = against and Negative(against.arcs, modularity_within(against.volumes, parts.of_node))
+    return louvain(parts.arcs, modularity, SETTINGS.louvain_sweeps, seed, negative)
 
 
 def divide(parts: Parts, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +84,13 @@ def divide(parts: Parts, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
     Where the evidence is thin, Louvain has misplaced many nodes, and sweeps and pruning take turns.
     """
-    labels, saved = _pruned(parts, *propose(parts, seed))
+    labels, between = propose(parts, seed)
+    if parts.against is not None:  # Louvain moves nodes along positive links alone, and some have none
+        chain = Chain(parts, labels, seed)
+        for temperature in SETTINGS.signed_sweeps:
+            chain.sweep(temperature, may_empty=True)
+        labels = compact(chain.labels, np.int32)
+    labels, saved = _pruned(parts, labels, between)
     rising = (
         (saved > 0) & (saved < SETTINGS.sure_per_node * parts.sizes) & (parts.sizes >= SETTINGS.least_cycled)
     )
@@ -100,8 +109,13 @@ def divide(parts: Parts, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _pruned(parts: Parts, labels: np.ndarray, between: Arcs | None = None) -> tuple[np.ndarray, np.ndarray]:
-    blocks, group_parts = parts.blocks(labels, between), parts.of_groups(labels)
-    merged, saved = prune(blocks, parts.dispersions[group_parts])
+    group_parts, signs = parts.of_groups(labels), None
+    if parts.against is None:
+        blocks = parts.blocks(labels, between)
+    else:
+        signs = Signs(*parts.blocks_by_sign(labels), parts.dispersions_against[group_parts])
+        blocks = net_blocks(signs.positive, signs.negative, group_parts)
+    merged, saved = prune(blocks, parts.dispersions[group_parts], signs)
     return merged[labels], np.bincount(group_parts, saved)
 
 

@@ -4,30 +4,56 @@ A tree gives each join one density of links between its two parts, and each leaf
 and Newman 2008, with degree correction). Splits stay if the log-likelihood that they gain exceeds the
 logarithm of the number of ways to split their nodes. A random graph with the same degrees is then unlikely to
 have any split as good. Unlike a full description length, this charges nothing for the densities themselves,
-so it also accepts clear groups in small graphs.
+so it also accepts clear groups in small graphs. Negative links have densities of their own.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
 
-from fastrel.models.sbm.assortative.linkage import Blocks, Forest, agglomerate
+from fastrel.models.sbm.assortative.linkage import Blocks, Forest, agglomerate, recounted
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition import compact
 
 
-def split_gains(forest: Forest, dispersions: np.ndarray) -> np.ndarray:
+class Signs(NamedTuple):
+    """What net blocks were made of."""
+
+    positive: Blocks
+    negative: Blocks
+    dispersions: np.ndarray  # of the negative links, by leaf
+
+
+def split_gains(forest: Forest, dispersions: np.ndarray, signs: Signs | None = None) -> np.ndarray:
     """For each join, the nats that undoing it gains, net of naming its parts. `dispersions` are by leaf."""
+    first, second = forest.parts.T
+    joins, names = slice(forest.n_leaves, None), xlogy(forest.sizes, forest.sizes)
+    costs, cores = names[joins] - names[first] - names[second] + SETTINGS.split_cost, forest.cores[joins]
+    if signs is None:
+        return np.maximum(_separation(forest), 0) / dispersions[cores] - costs
+    positive, negative = recounted(forest, signs.positive), recounted(forest, signs.negative)
+    gains = _separation(positive) / dispersions[cores] - _separation(negative) / signs.dispersions[cores]
+    gains = np.maximum(gains, 0) - costs
+    # Without their negative links, like parts with no tie between them would be components, and so apart.
+    smaller, larger = np.sort(positive.inside[forest.parts]).T
+    apart = (positive.links == 0) & (smaller > SETTINGS.rival_share * larger)
+    return np.where(apart, np.maximum(gains, 1e-3), gains)
+
+
+def _separation(forest: Forest) -> np.ndarray:
+    """The log-likelihood that undoing each join gains; negated if its parts prefer each other."""
     first, second = forest.parts.T
     joins = slice(forest.n_leaves, None)
     densities, between = forest.inside / np.maximum(forest.volumes, 1e-9) ** 2, forest.densities()
-    likelihoods, names = xlogy(forest.inside / 2, densities), xlogy(forest.sizes, forest.sizes)
+    likelihoods = xlogy(forest.inside / 2, densities)
     gains = likelihoods[first] + likelihoods[second] + xlogy(forest.links, between) - likelihoods[joins]
-    gains *= between < densities[joins]  # parts that prefer each other are no communities
-    costs = names[joins] - names[first] - names[second] + SETTINGS.split_cost
-    return gains / dispersions[forest.cores[joins]] - costs
+    return np.where(between < densities[joins], gains, -gains)
 
 
-def prune(blocks: Blocks, dispersions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def prune(
+    blocks: Blocks, dispersions: np.ndarray, signs: Signs | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Merge groups up to the best-supported subtree, by dynamic programming.
 
     Returns a label for each group, in the groups' order; and the nats saved, whose sum over a connected set
@@ -35,7 +61,7 @@ def prune(blocks: Blocks, dispersions: np.ndarray) -> tuple[np.ndarray, np.ndarr
     of them merge at a gain although all do.
     """
     forest = agglomerate(blocks)
-    n_groups, gains = forest.n_leaves, split_gains(forest, dispersions)
+    n_groups, gains = forest.n_leaves, split_gains(forest, dispersions, signs)
     best = [0.0] * n_groups
     for first, second, gain in zip(*forest.parts.T.tolist(), gains.tolist(), strict=True):
         gain += best[first] + best[second]

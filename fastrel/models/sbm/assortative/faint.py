@@ -57,10 +57,12 @@ def _by_majority(part: Parts, labels: np.ndarray, seed: int) -> np.ndarray:
 def _informative_vectors(part: Parts, n_found: int, seed: int) -> np.ndarray | None:
     """The Hessian D − A has a negative eigenvalue for each group, where D^-½ A D^-½ has one above 1."""
     matrix, n_nodes = part.arcs.matrix().astype(np.float64), part.arcs.n_nodes
+    if part.against is not None:
+        matrix = matrix - part.against.arcs.matrix()
     squares = matrix.power(2).sum(axis=1)
     # The growth rate of non-backtracking walks on the squared weights. Noise stays within its square root.
     growth = (squares @ squares - (matrix.data**4).sum()) / max(squares.sum(), 1e-9)
-    if growth <= SETTINGS.least_growth * matrix.data.max(initial=1) ** 2:
+    if growth <= SETTINGS.least_growth * abs(matrix.data).max(initial=1) ** 2:
         return None
     couplings = matrix.data / np.sqrt(growth)
     matrix.data = couplings**2 / (1 - couplings**2)
@@ -72,9 +74,18 @@ def _informative_vectors(part: Parts, n_found: int, seed: int) -> np.ndarray | N
     if n_wanted > most:
         return None
     values, vectors = eigsh(matrix, n_wanted, which="LA", v0=start, tol=SETTINGS.eigen_tolerance)
-    if values.min() < 1 + SETTINGS.edge_margin * n_nodes ** (-2 / 3):  # the Tracy–Widom scale of the edge
+
+    def beyond(edge: float) -> np.ndarray:
+        """Where the signs cancel, the vector that is alike in all groups lies in the noise, and is added."""
+        found = vectors[:, values > edge]
+        if part.against is None or (found.sum(axis=0) ** 2).sum() > SETTINGS.constant_share * n_nodes:
+            return found
+        return np.column_stack([np.full(n_nodes, n_nodes**-0.5), found])
+
+    # The margin has the Tracy–Widom scale of the edge.
+    if beyond(1 + SETTINGS.edge_margin * n_nodes ** (-2 / 3)).shape[1] < n_wanted:
         return None
     while values.min() > 1 and n_wanted < most:
         n_wanted = min(3 * n_wanted, most)
         values, vectors = eigsh(matrix, n_wanted, which="LA", v0=start, tol=SETTINGS.eigen_tolerance)
-    return vectors[:, values > 1]
+    return beyond(1)

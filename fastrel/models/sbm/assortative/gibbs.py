@@ -3,6 +3,7 @@
 Nodes i and j of volumes v_i and v_j expect v_i v_j ω_r links if both are in group r, and v_i v_j q_r q_s c if
 they are in r and s. So each group has a density inside and its own share q of links that leave it. Zhang and
 Peixoto (2020) give all groups one outside density, which cuts large communities down to the size of the rest.
+Negative links follow the same model with rates of their own, which are lower inside a group than outside.
 """
 
 import math
@@ -14,10 +15,11 @@ import numpy as np
 from fastrel.models.sbm.assortative.parts import Parts
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition.arcs import Arcs, add_links, arcs_inside, runs
-from fastrel.partition.jit import kernel, uniform
+from fastrel.partition.jit import inlined, kernel, uniform
 
 # The columns of a group's row: its running totals, then what a member scores.
 _VOLUME, _SIZE, _DEGREE, _INSIDE, _PER_LINK, _PER_DEGREE, _PER_PAIR, _PER_VOLUME, _PRIOR = range(9)
+_ALWAYS_PRICED = 16  # the largest groups: negative links speak for those that a node has no link to
 
 
 class _Nodes(NamedTuple):
@@ -26,6 +28,19 @@ class _Nodes(NamedTuple):
     degrees: np.ndarray
     volumes: np.ndarray
     parts: np.ndarray
+
+
+class _Against(NamedTuple):
+    """The negative links, with their own table and scratch."""
+
+    arcs: Arcs
+    degrees: np.ndarray
+    volumes: np.ndarray
+    table: np.ndarray
+    by_size: np.ndarray  # the groups of each part, largest first
+    ranks: np.ndarray  # each group's place in `by_size`
+    links: np.ndarray
+    keys: np.ndarray
 
 
 class Chain:
@@ -41,10 +56,12 @@ class Chain:
         n_groups = len(self._group_parts)
         firsts = np.searchsorted(self._group_parts, np.arange(len(parts.bounds)))
         self._bounds = np.stack([parts.bounds, firsts])
-        self._table = table = np.zeros((n_groups, _PRIOR + 1))
-        table[:, _VOLUME], table[:, _SIZE] = np.bincount(labels, parts.volumes), np.bincount(labels)
-        table[:, _DEGREE] = np.bincount(labels, parts.degrees)
-        table[:, _INSIDE] = arcs_inside(parts.arcs, self.labels)
+        signs = [parts] if parts.against is None else [parts, parts.against]
+        self._tables = np.zeros((len(signs), n_groups, _PRIOR + 1))
+        for table, links in zip(self._tables, signs, strict=True):
+            table[:, _VOLUME], table[:, _SIZE] = np.bincount(labels, links.volumes), np.bincount(labels)
+            table[:, _DEGREE] = np.bincount(labels, links.degrees)
+            table[:, _INSIDE] = arcs_inside(links.arcs, self.labels)
         still = (np.diff(firsts) == 1)[parts.of_node]
         self.margins = np.where(still if fixed is None else still | fixed, np.inf, -np.inf)
 
@@ -55,10 +72,10 @@ class Chain:
     def fork(self, number: int) -> "Chain":
         """An independent chain that goes on from here, at the rates of the last sweep."""
         other = copy(self)
-        other.labels, other.margins, other._table = (
+        other.labels, other.margins, other._tables = (
             self.labels.copy(),
             self.margins.copy(),
-            self._table.copy(),
+            self._tables.copy(),
         )
         other.seed, other._learning = self.seed + 1 + number, False
         return other
@@ -66,27 +83,42 @@ class Chain:
     def sweep(self, temperature: float, may_empty: bool = False) -> None:
         """Visit the nodes in doubt. At temperature 1 they follow the posterior; at 0 they are greedy."""
         if self._learning:
-            self._estimate()
+            self._estimate(self._tables[0], self.parts.dispersions, np.maximum)
+            if self.parts.against is not None:
+                self._estimate(self._tables[1], self.parts.dispersions_against, np.minimum)
         parts, self.seed = self.parts, (self.seed * 6364136223846793005 + 1442695040888963407) % 2**63
         nodes = _Nodes(self.labels, self.margins, parts.degrees, parts.volumes, parts.of_node)
-        n_keys = len(self._table) + 2
+        n_keys, foes = len(self._group_parts) + 2, parts.against
         scratch = np.zeros((2, n_keys)), np.zeros(n_keys, np.int32), np.zeros(1, np.uint64)
+        against = None
+        if foes is not None:
+            by_size = np.lexsort((-self._tables[0, :, _SIZE], self._group_parts))
+            against = _Against(
+                foes.arcs,
+                foes.degrees,
+                foes.volumes,
+                self._tables[1],
+                by_size,
+                np.argsort(by_size),
+                np.zeros(n_keys),
+                np.zeros(n_keys, np.int32),
+            )
         for run in runs(len(self.labels), len(parts.arcs.ends)):
             rule = _Rule(
                 run.start, run.stop, self.seed, temperature, SETTINGS.sure_margin * temperature, may_empty
             )
-            _sweep(parts.arcs, nodes, self._table, self._bounds, rule, *scratch)
+            _sweep(parts.arcs, nodes, self._tables[0], self._bounds, rule, *scratch, against)
 
-    def _estimate(self) -> None:
+    def _estimate(self, table: np.ndarray, dispersions: np.ndarray, bound: np.ufunc) -> None:
         """Half a link is added to each count, so that no move is impossible."""
-        table, parts = self._table, self._group_parts
+        parts = self._group_parts
         volumes = table[:, _VOLUME] + 1
         leaving = np.maximum(table[:, _DEGREE] - table[:, _INSIDE], 0) + 0.5
         all_leaving, shares = np.bincount(parts, leaving)[parts], leaving / volumes
         pairing = all_leaving / np.maximum(all_leaving**2 - np.bincount(parts, leaving**2)[parts], 0.25)
         outside = pairing * shares**2  # the density that the group would have if it were no community
-        inside = np.maximum((table[:, _INSIDE] + 1) / volumes**2, outside)
-        scale = 1 / self.parts.dispersions[parts]
+        inside = bound((table[:, _INSIDE] + 1) / volumes**2, outside)
+        scale = 1 / dispersions[parts]
         table[:, _PER_LINK], table[:, _PER_DEGREE] = scale * np.log(inside / outside), scale * np.log(shares)
         table[:, _PER_PAIR], table[:, _PER_VOLUME] = (
             scale * (inside - outside),
@@ -104,6 +136,20 @@ class _Rule(NamedTuple):
     may_empty: bool  # the last member of a group may leave it
 
 
+@inlined
+def _score(table: np.ndarray, group: np.uint32, links: float, degree: float, volume: float) -> float:
+    score = links * table[group, _PER_LINK] + degree * table[group, _PER_DEGREE]
+    return score - volume * (table[group, _PER_PAIR] * table[group, _VOLUME] + table[group, _PER_VOLUME])
+
+
+@inlined
+def _move(table: np.ndarray, home: np.uint32, best: np.uint32, links: np.ndarray, degree: float) -> None:
+    for group, sign in ((home, -1.0), (best, 1.0)):
+        table[group, _SIZE] += sign
+        table[group, _DEGREE] += sign * degree
+        table[group, _INSIDE] += sign * 2 * links[group]
+
+
 @kernel
 def _sweep(
     arcs: Arcs,
@@ -114,7 +160,9 @@ def _sweep(
     scratch: np.ndarray,
     keys: np.ndarray,
     random: np.ndarray,
+    against: _Against | None,
 ) -> None:
+    """Numba compiles the loop without the lines for negative links if `against` is None."""
     labels, margins, links, scores = nodes.labels, nodes.margins, scratch[0], scratch[1]
     for node in range(np.uint64(rule.first), np.uint64(rule.stop)):
         if margins[node] > rule.reach:
@@ -128,17 +176,33 @@ def _sweep(
         random[0] = rule.seed + (np.int64(node) - bounds[0, part]) * 0x2545F4914F6CDD1D
         # One group that the node has no link to stands for them all: its own, or else a random one.
         n_groups, stand_in = bounds[1, part + 1] - bounds[1, part], home
-        if links[home] != 0 and rule.temperature > 0:
+        at_home = links[home] != 0
+        if against is not None:
+            foes, foe_degree, foe_volume = against.links, against.degrees[node], against.volumes[node]
+            n_foes = add_links(against.arcs, np.int64(node), labels, foes, against.keys, np.int64(0))
+            priced = bounds[1, part] + min(n_groups, _ALWAYS_PRICED)
+            for at in range(bounds[1, part], priced):
+                keys[n_keys] = against.by_size[at]
+                n_keys += links[keys[n_keys]] == 0
+            for at in range(n_foes):
+                keys[n_keys] = against.keys[at]
+                n_keys += links[keys[n_keys]] == 0 and against.ranks[keys[n_keys]] >= priced
+            n_linked, at_home = n_keys, at_home or foes[home] != 0 or against.ranks[home] < priced
+            against.table[home, _VOLUME] -= foe_volume
+        if at_home and rule.temperature > 0:
             stand_in = np.uint32(bounds[1, part] + np.int64(uniform(random) * n_groups))
-        keys[n_keys] = stand_in
-        n_keys += links[stand_in] == 0
+        keys[n_keys], unlisted = stand_in, links[stand_in] == 0
+        if against is not None:
+            unlisted = unlisted and foes[stand_in] == 0 and against.ranks[stand_in] >= priced
+        n_keys += unlisted
 
         table[home, _VOLUME] -= volume
         best, most, second = home, -np.inf, -np.inf
         for at in range(np.uint64(n_keys)):
             group = np.uint32(keys[at])
-            score = links[group] * table[group, _PER_LINK] + degree * table[group, _PER_DEGREE]
-            score -= volume * (table[group, _PER_PAIR] * table[group, _VOLUME] + table[group, _PER_VOLUME])
+            score = _score(table, group, links[group], degree, volume)
+            if against is not None:
+                score += _score(against.table, group, foes[group], foe_degree, foe_volume)
             scores[at] = score = score + table[group, _PRIOR] + (1e-9 if group == home else 0.0)
             if score > most:
                 best, most, second = group, score, most
@@ -160,14 +224,21 @@ def _sweep(
 
         if best != home:
             labels[node] = best
-            for group, sign in ((home, -1.0), (best, 1.0)):
-                table[group, _SIZE] += sign
-                table[group, _DEGREE] += sign * degree
-                table[group, _INSIDE] += sign * 2 * links[group]
+            _move(table, home, best, links, degree)
             for arc in range(np.uint64(arcs.starts[node]), np.uint64(arcs.starts[node + np.uint64(1)])):
                 other = np.uint32(arcs.ends[arc])
                 if labels[other] != best:
                     weight = arcs.weights[arc] if len(arcs.weights) else np.float32(1)
                     margins[other] -= weight * (table[home, _PER_LINK] + table[best, _PER_LINK])
+        if against is not None:
+            against.table[best, _VOLUME] += foe_volume
+            if best != home:
+                _move(against.table, home, best, foes, foe_degree)
+                for foe in range(against.arcs.starts[node], against.arcs.starts[node + np.uint64(1)]):
+                    margins[against.arcs.ends[foe]] += against.arcs.weights[foe] * (
+                        against.table[home, _PER_LINK] + against.table[best, _PER_LINK]
+                    )
+            for at in range(n_foes):
+                foes[against.keys[at]] = 0
         for at in range(np.uint64(n_linked)):
             links[np.uint32(keys[at])] = 0

@@ -48,7 +48,7 @@ class Forest(NamedTuple):
 
     def densities(self) -> np.ndarray:
         """For each join, its links over the product of its parts' volumes."""
-        return self.links / (self.volumes[self.parts[:, 0]] * self.volumes[self.parts[:, 1]])
+        return self.links / np.maximum(self.volumes[self.parts[:, 0]] * self.volumes[self.parts[:, 1]], 1e-30)
 
     def tops(self, joined: np.ndarray) -> np.ndarray:
         """For every branch, the highest one above it that is `joined` (a flag for each join), or itself."""
@@ -107,6 +107,32 @@ def agglomerate(blocks: Blocks, balanced: bool = False) -> Forest:
     return Forest(
         *(part[:n_joins] for part in forest[:3]), *(part[: n_groups + n_joins] for part in forest[3:])
     )
+
+
+def recounted(forest: Forest, blocks: Blocks) -> Forest:
+    """The same trees with the totals of other `blocks`, whose links each lie within one tree."""
+    spare = np.zeros(len(forest.parts))
+    inside, volumes = np.r_[blocks.inside, spare], np.r_[blocks.volumes, spare]
+    forest, parents = forest._replace(links=spare, inside=inside, volumes=volumes), np.arange(len(inside))
+    parents[forest.parts] = parents[forest.n_leaves :, None]
+    _count_at_joins(forest, blocks.between, parents)
+    return forest
+
+
+@kernel
+def _count_at_joins(forest: Forest, arcs: Arcs, parents: np.ndarray) -> None:
+    n_groups = len(arcs.starts) - 1
+    for group in range(n_groups):
+        for arc in range(arcs.starts[group], arcs.starts[group + 1]):
+            lower, upper = np.int64(group), np.int64(arcs.ends[arc])
+            if lower < upper:
+                while lower != upper:  # up to the join of the two
+                    lower, upper = min(parents[lower], upper), max(parents[lower], upper)
+                forest.links[lower - n_groups] += arcs.weights[arc]
+    for join in range(len(forest.links)):
+        first, second = forest.parts[join, 0], forest.parts[join, 1]
+        forest.inside[n_groups + join] = forest.inside[first] + forest.inside[second] + 2 * forest.links[join]
+        forest.volumes[n_groups + join] = forest.volumes[first] + forest.volumes[second]
 
 
 @kernel

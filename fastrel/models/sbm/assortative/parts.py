@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from fastrel.models.sbm.assortative.linkage import Blocks
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition import compact, per_group
-from fastrel.partition.arcs import Arcs, induced, quotient, sorted_by_group
+from fastrel.partition.arcs import Arcs, as_arcs, induced, quotient, sorted_by_group
 
 _ARCS_PER_THREAD = 100_000  # with fewer, the threads would mostly wait for the interpreter
 
@@ -24,22 +24,26 @@ class Parts:
     nodes: np.ndarray  # each node's position in the whole graph
     degree_corrected: bool = True
     poisson: bool = False  # the weights are counts of independent links
+    against: "Parts | None" = None  # the same parts, with the links that push their ends apart
 
     def split(self, groups: np.ndarray, kept: np.ndarray | None = None) -> "Parts":
         """Each of the `groups` as a part; or only those that are `kept`, of which there must be one."""
         order = sorted_by_group(groups, int(groups.max()) + 1)[0]
         order = order if kept is None else order[kept[groups[order]]]
         arcs, of_node = induced(self.arcs, order, groups), compact(groups[order], np.int32)
-        return Parts(arcs, of_node, self.nodes[order], self.degree_corrected, self.poisson)
+        against = self.against and self.against.split(groups, kept)
+        return Parts(arcs, of_node, self.nodes[order], self.degree_corrected, self.poisson, against)
 
     def only(self, part: int, n_parts: int = 1) -> "Parts":
         first, stop = self.bounds[[part, part + n_parts]].tolist()
         starts = self.arcs.starts[first : stop + 1]
         run = slice(starts[0], starts[-1])
         arcs = Arcs(starts - starts[0], self.arcs.ends[run] - first, self.arcs.weights[run])
-        return replace(
-            self, arcs=arcs, of_node=self.of_node[first:stop] - int(part), nodes=self.nodes[first:stop]
+        of_node, against = (
+            self.of_node[first:stop] - int(part),
+            self.against and self.against.only(part, n_parts),
         )
+        return replace(self, arcs=arcs, of_node=of_node, nodes=self.nodes[first:stop], against=against)
 
     def dealt(self, n_batches: int) -> list["Parts"]:
         """Up to so many runs of parts, with about equal numbers of links. A small graph stays in one."""
@@ -53,6 +57,15 @@ class Parts:
 
     def blocks(self, labels: np.ndarray, between: Arcs | None = None) -> Blocks:
         """If the links `between` the groups are at hand, they need not be counted again."""
+        if self.against is not None:
+            return net_blocks(*self.blocks_by_sign(labels), self.of_groups(labels))
+        return self._own_blocks(labels, between)
+
+    def blocks_by_sign(self, labels: np.ndarray) -> tuple[Blocks, Blocks]:
+        assert self.against is not None
+        return self._own_blocks(labels), self.against._own_blocks(labels)
+
+    def _own_blocks(self, labels: np.ndarray, between: Arcs | None = None) -> Blocks:
         volumes, sizes = np.bincount(labels, self.volumes), np.bincount(labels).astype(np.float64)
         if between is None or len(self.arcs.weights) or not self.degree_corrected:
             return Blocks(*quotient(self.arcs, labels), volumes, sizes)
@@ -65,6 +78,11 @@ class Parts:
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Over the nodes of each part."""
         return np.add.reduceat(values, self.bounds[:-1])
+
+    @cached_property
+    def all_arcs(self) -> Arcs:
+        """Of either sign."""
+        return self.arcs if self.against is None else as_arcs(self.arcs.matrix() + self.against.arcs.matrix())
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -90,13 +108,52 @@ class Parts:
         It is 1 for Poisson counts, 1 − p where pairs are linked with probability p, and more where weights
         vary. Log-likelihoods are divided by it.
         """
+        return self._dispersions(self.against)
+
+    @cached_property
+    def dispersions_against(self) -> np.ndarray:
+        assert self.against is not None
+        return self.against._dispersions(self)
+
+    def _dispersions(self, other_sign: "Parts | None") -> np.ndarray:
         if self.poisson:
             return np.ones(len(self.sizes))
-        totals, volumes = np.maximum(self.sums(self.degrees), 1e-9), self.volumes.astype(np.float32)
+        totals = np.maximum(self.sums(self.degrees), 1e-9)
+
+        def mean_expected(model: Parts) -> np.ndarray:
+            """Over these links, of the weight that the degrees of `model` give their pairs."""
+            products = self.sums(model.volumes * (self.arcs.matrix() @ model.volumes.astype(np.float32)))
+            return products / (totals * np.maximum(self.sums(model.degrees), 1e-9))
+
         squares = self.arcs._replace(weights=self.arcs.weights**2).degrees()
         sparse = np.maximum(self.sums(squares), 1e-9) / totals
-        explained = self.sums(self.volumes * (self.arcs.matrix() @ volumes)) / totals**2
+        explained = mean_expected(self)
+        if other_sign is not None:  # a pair has one sign only, so in a dense graph both tell the same
+            explained *= np.maximum(1 - mean_expected(other_sign) / np.maximum(sparse - explained, 1e-9), 0)
         return np.maximum(sparse - explained, SETTINGS.least_dispersion * sparse)
+
+
+def net_blocks(positive: Blocks, negative: Blocks, parts: np.ndarray) -> Blocks:
+    """Totals with positive weights and the same signed modularity, up to a floor under the pairs of foes.
+
+    Groups that only negative links join stay linked, faintly, so that the tree of groups has a join for them.
+    """
+    volumes = positive.volumes + SETTINGS.foes_share * negative.volumes
+    pairs = (positive.between.matrix() + negative.between.matrix()).tocoo()
+    groups = np.arange(len(parts))
+
+    def net(links: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        chance, liked, disliked = (
+            side[first] * side[second] / np.maximum(np.bincount(parts, side), 1e-9)[parts[first]]
+            for side in (volumes, positive.volumes, negative.volumes)
+        )
+        return np.maximum(links - liked + disliked + chance, SETTINGS.foes_share * chance)
+
+    if pairs.nnz:
+        signed = positive.between.matrix() - negative.between.matrix()
+        pairs.data = net(signed[pairs.coords], *pairs.coords)
+    inside = net(positive.inside - negative.inside, groups, groups)
+    return Blocks(as_arcs(pairs.tocsr()), inside, volumes, positive.sizes)
 
 
 def whole(arcs: Arcs, degree_corrected: bool = True, poisson: bool = False) -> Parts:

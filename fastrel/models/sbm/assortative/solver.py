@@ -3,22 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from fastrel._backends.threads import map_threads
 from fastrel.graph import Graph
-from fastrel.models.sbm.assortative.division import evidence, finest_groups, propose
+from fastrel.graph.layers import Layer, has_layers, split_layers
+from fastrel.models.sbm.assortative.division import finest_groups, first_division, propose
 from fastrel.models.sbm.assortative.forced import annealed, unclear_giant
 from fastrel.models.sbm.assortative.gibbs import Chain
+from fastrel.models.sbm.assortative.layers import Layers
 from fastrel.models.sbm.assortative.merges import ordered_merges
 from fastrel.models.sbm.assortative.parts import Parts, components, whole
 from fastrel.models.sbm.assortative.selection import standing_out
 from fastrel.models.sbm.scales import Dendrogram, Merges
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.models.sbm.terms import Terms
-from fastrel.models.sbm.weights import strengths
+from fastrel.models.sbm.weights import magnitudes, strengths
 from fastrel.partition import compact, per_group, row_argmax
 from fastrel.partition.arcs import as_arcs, quotient
 
@@ -34,7 +37,7 @@ class Communities:
     @cached_property
     def components(self) -> Parts:
         """Without the nodes that have no link. There must be a link."""
-        labels = components(self.graph.arcs)
+        labels = components(self.graph.all_arcs)
         return self.graph if labels.max() == 0 else self.graph.split(labels, np.bincount(labels) > 1)
 
     def find(self, start: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -114,7 +117,8 @@ class Communities:
         return refined
 
     def _modularity(self, labels: np.ndarray) -> float:
-        blocks, total = self.graph.blocks(labels), max(self.graph.degrees.sum(), 1e-9)
+        blocks = self.graph.blocks(labels)
+        total = max(blocks.volumes.sum(), 1e-9)
         return float(blocks.inside.sum() - blocks.volumes @ blocks.volumes / total) / total
 
     def sample(
@@ -160,7 +164,7 @@ class Communities:
 
     def _by_piece(self, labels: np.ndarray) -> tuple[Parts, np.ndarray, np.ndarray]:
         """Each connected set of groups as a part; labels in that order; and each label's old number."""
-        pieces = components(quotient(self.graph.arcs, labels)[0])
+        pieces = components(quotient(self.graph.all_arcs, labels)[0])
         parts = self.graph.split(pieces[labels]) if pieces.max() else self.graph
         names = np.argsort(pieces, kind="stable")
         return parts, np.argsort(names).astype(np.int32)[labels[parts.nodes]], names
@@ -170,36 +174,68 @@ class Communities:
         return None if fixed is None else fixed[parts.nodes]
 
 
-def communities_of(graph: Graph, terms: Terms, power: float = 0.0) -> Communities:
-    """Links count in both directions. Real weights count by a `power` of their quantiles, which may be 0."""
-    counted = terms.weight_model == "counts"
-    weights = graph.weights if counted else strengths(graph, power, terms.degree_corrected) if power else None
+class Weighting(NamedTuple):
+    power: float = 0.0  # of the real weights' quantiles; or in a signed graph of their sizes, with 0 for 1
+    couplings: np.ndarray | None = None  # with signs or layers, a factor for each of `split_layers`
+
+
+def communities_of(graph: Graph, terms: Terms, weighting: Weighting) -> Communities:
+    """Links count in both directions."""
+    if weighting.couplings is not None:
+        layers = _layers_of(split_layers(graph), terms, weighting.power)
+        return Communities(layers.coupled(weighting.couplings), terms.seed)
+    weights = _weights(graph, terms, weighting.power)
     if weights is None and not graph.directed:
         arcs = as_arcs(graph.adjacency(np.int8), weighted=False)
     else:
-        values = np.ones(graph.n_edges, np.float32) if weights is None else weights.astype(np.float32)
-        matrix = sp.csr_array((values, tuple(graph.links.T)), (graph.n_nodes,) * 2)
-        arcs = as_arcs(matrix + matrix.T)
-    return Communities(whole(arcs, terms.degree_corrected, counted), terms.seed)
+        arcs = as_arcs(_symmetric(graph, weights))
+    return Communities(whole(arcs, terms.degree_corrected, terms.weight_model == "counts"), terms.seed)
 
 
-def best_weighting(graph: Graph, terms: Terms) -> tuple[Communities, float]:
-    """The power of real weights under which the main division is best supported, and the graph weighted so.
+def best_weighting(graph: Graph, terms: Terms) -> tuple[Communities, Weighting]:
+    """The weighting under which the main division is best supported, and the graph weighted so.
 
     Weights that ignore the groups only add noise, so they lose to the plain links and change nothing.
     """
-    best, best_power = communities_of(graph, terms), 0.0
-    if terms.weight_model != "real" or graph.weights is None or len(np.unique(graph.weights)) < 2:
-        return best, best_power
-    most = evidence(best.components, terms.seed)
-    for power in SETTINGS.weight_powers:
-        rival = communities_of(graph, terms, power)
-        nats = evidence(rival.components, terms.seed)
+    weighting = Weighting()
+    if graph.n_edges and (graph.signed or has_layers(graph)):
+        layers = _layers_of(split_layers(graph), terms, 0.0)
+        weighting = Weighting(0.0, layers.best_couplings(terms.seed))
+    best = communities_of(graph, terms, weighting)
+    if terms.weight_model != "real" or graph.weights is None or len(np.unique(abs(graph.weights))) < 2:
+        return best, weighting
+    most = first_division(best.components, terms.seed)[1]
+    for power in SETTINGS.signed_powers if graph.signed else SETTINGS.weight_powers:
+        rival = communities_of(graph, terms, weighting._replace(power=power))
+        nats = first_division(rival.components, terms.seed)[1]
         if nats > most:
-            best, best_power, most = rival, power, nats
+            best, weighting, most = rival, weighting._replace(power=power), nats
         elif most > 0:
             break
-    return best, best_power
+    return best, weighting
+
+
+def _layers_of(layers: list[Layer], terms: Terms, power: float) -> Layers:
+    signs, graphs = np.array([layer.sign for layer in layers]), [layer.graph for layer in layers]
+    weights: list
+    if signs.min() < 0 and terms.weight_model == "real":
+        weights = magnitudes(graphs, power or 1.0)
+    else:
+        weights = [_weights(graph, terms, power) for graph in graphs]
+    matrices = list(map(_symmetric, graphs, weights))
+    return Layers(matrices, signs, terms.degree_corrected, terms.weight_model == "counts")
+
+
+def _weights(graph: Graph, terms: Terms, power: float) -> np.ndarray | None:
+    if terms.weight_model == "counts":
+        return graph.weights
+    return strengths(graph, power, terms.degree_corrected) if power else None
+
+
+def _symmetric(graph: Graph, weights: np.ndarray | None) -> sp.csr_array:
+    values = np.ones(graph.n_edges, np.float32) if weights is None else weights.astype(np.float32)
+    matrix = sp.csr_array((values, tuple(graph.links.T)), (graph.n_nodes,) * 2)
+    return matrix + matrix.T
 
 
 def _greedy(chain: Chain) -> np.ndarray:

@@ -79,11 +79,11 @@ def most_linked(
     chance = volume / (2 * objective.n_links)
     for at in range(n_ports):
         port = links.keys[at]
-        group = np.int64(port) >> objective.directed
+        group = np.int64(port) >> network.shift
         others = groups.degrees[group, 0] + groups.degrees[group, 1] - volume * (group == home)
         shortlist.scores[at] = chance * others - links.counts[port] if first <= group < stop else 1e30
     for at in range(_include_lowest(shortlist, length, n_ports, n_wanted)[1]):
-        group = np.int64(links.keys[shortlist.groups[at]]) >> objective.directed
+        group = np.int64(links.keys[shortlist.groups[at]]) >> network.shift
         if first <= group < stop:
             length = include(shortlist, length, group)
     return length
@@ -105,7 +105,7 @@ def most_alike(
     """Add the groups whose arcs go where the node's go. They need not be linked to it."""
     scores, profiles, start = shortlist.scores, groups.profiles, np.uint64(first)
     out_degree, in_degree = np.float32(network.degrees[node, 0]), np.float32(network.degrees[node, 1])
-    size, loops = np.float32(network.sizes[node]), np.float32(network.loops[node])
+    size, loops = np.float32(network.sizes[node]), np.float32(network.loops[node, 0])
     for at in range(np.uint64(stop - first)):
         scores[at] = (
             out_degree * profiles[PER_OUT_ARC, start + at]
@@ -113,6 +113,9 @@ def most_alike(
             + size * profiles[PER_NODE, start + at]
             + loops * profiles[PER_LOOP, start + at]
         )
+    for layer in range(1, network.loops.shape[1]):
+        for at in range(np.uint64(stop - first)):
+            scores[at] += np.float32(network.loops[node, layer]) * profiles[PER_LOOP - layer, start + at]
     for used in range(n_ports):
         port = links.keys[used]
         count = np.float32(links.counts[port])

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrel.models.sbm.combinatorics import log, log_factorial, log_multisets
-from fastrel.models.sbm.general.network import Network, Sums
+from fastrel.models.sbm.general.network import Network, Sums, port_at
 from fastrel.models.sbm.general.objective import (
     Objective,
     block_cost,
     group_cost,
+    inside_cost,
     sizes_cost,
     slots_inside,
 )
@@ -17,8 +18,8 @@ from fastrel.models.sbm.general.tally import Tally, add, empty_tally, find, key_
 from fastrel.models.sbm.terms import POISSON
 from fastrel.partition.jit import inlined, kernel
 
-# The rows of `Groups.profiles` after those of the ports, counted from the end.
-PER_OUT_ARC, PER_IN_ARC, PER_NODE, PER_LOOP = -4, -3, -2, -1
+# The rows of `Groups.profiles` after those of the ports, counted from the end. Layer l has PER_LOOP − l.
+PER_LOOP, PER_OUT_ARC, PER_IN_ARC, PER_NODE = -4, -3, -2, -1
 _SMALL_TABLE = 1 << 20
 _NEVER = 1e20
 _END, _UNLISTED = -1, -2
@@ -27,9 +28,9 @@ _END, _UNLISTED = -1, -2
 class Groups(NamedTuple):
     sizes: np.ndarray
     degrees: np.ndarray
-    inside: np.ndarray
+    inside: np.ndarray  # B×L
     inside_moments: np.ndarray
-    costs: np.ndarray  # each one's `group_cost`
+    costs: np.ndarray  # each one's `group_cost` and `inside_cost`s
     pairs: Tally  # by port * B + group: the group's arcs to that port
     first_block: np.ndarray  # with the next, a list for each group of the places in `pairs` that it has used
     next_block: np.ndarray  # empty under Poisson's law, which needs no lists
@@ -49,13 +50,14 @@ class Parents(NamedTuple):
     ends: np.ndarray
     counts: np.ndarray
     loops: np.ndarray
+    shift: int
     nested: bool
 
 
 def make_groups(objective: Objective, blocks: Network) -> Groups:
     """The totals of the partition that `blocks` is collapsed from. Their memory follows the links."""
     n_groups, limit = blocks.n_nodes, max(_SMALL_TABLE, objective.n_arcs // 2)
-    n_ports = n_groups << blocks.directed
+    n_ports = n_groups << blocks.shift
     pairs = empty_tally(n_ports * n_groups, len(blocks.ends) + 8 * n_ports, limit, objective.real)
     n_classes = blocks.n_classes
     groups = Groups(
@@ -69,7 +71,9 @@ def make_groups(objective: Objective, blocks: Network) -> Groups:
         next_block=np.full(0 if objective.law == POISSON else len(pairs.counts), _UNLISTED),
         classes=empty_tally(n_classes * n_groups, len(blocks.classes) + 4 * n_classes, limit),
         n_occupied=np.array([np.count_nonzero(blocks.sizes)]),
-        profiles=np.zeros((n_ports + 4 if not len(pairs.keys) else 0, n_groups), np.float32),
+        profiles=np.zeros(
+            (n_ports + 3 + blocks.n_layers if not len(pairs.keys) else 0, n_groups), np.float32
+        ),
     )
     _fill(objective, blocks, groups)
     return groups
@@ -86,7 +90,7 @@ def _fill(objective: Objective, blocks: Network, groups: Groups) -> None:
             )
         for at in range(blocks.class_starts[group], blocks.class_starts[group + 1]):
             add(groups.classes, blocks.classes[at] * width + group, blocks.class_counts[at], 0j)
-        _refresh(objective, groups, group, width > 0)
+        _refresh(objective, blocks, groups, group, width > 0)
 
 
 @inlined
@@ -101,19 +105,23 @@ def _add_arcs(
 
 
 @inlined
-def _refresh(objective: Objective, groups: Groups, group: int, profile: bool) -> None:
+def _refresh(objective: Objective, network: Network, groups: Groups, group: int, profile: bool) -> None:
     """Bring what derives from a group's totals up to date."""
-    size, inside, table = groups.sizes[group], groups.inside[group], objective.table
+    size, n_layers, table = groups.sizes[group], groups.inside.shape[1], objective.table
     out_degree, in_degree = groups.degrees[group, 0], groups.degrees[group, 1]
-    groups.costs[group] = group_cost(
-        objective, size, out_degree, in_degree, inside, groups.inside_moments[group]
-    )
+    groups.costs[group] = group_cost(objective, size, out_degree, in_degree)
+    for layer in range(n_layers):
+        groups.costs[group] += inside_cost(
+            objective, size, groups.inside[group, layer], groups.inside_moments[group, layer]
+        )
     if not (profile and len(groups.profiles)):
         return
     profiles, directed, corrected = groups.profiles, objective.directed, objective.degree_corrected
-    own = -log(table, (4 * inside >> directed) + 1)
-    profiles[group << directed, group] = profiles[group << directed | directed, group] = own
-    profiles[PER_LOOP, group] = 2 * own
+    for layer in range(n_layers):
+        own = -log(table, (4 * groups.inside[group, layer] >> directed) + 1)
+        port = group << network.shift | layer << directed
+        profiles[port, group] = profiles[port | directed, group] = own
+        profiles[PER_LOOP - layer, group] = 2 * own
     profiles[PER_OUT_ARC, group] = log(table, 2 * out_degree + 8 if corrected else size)
     profiles[PER_IN_ARC, group] = log(table, 2 * in_degree + 8 if corrected else size)
     per_node = 0.0 if corrected else (out_degree + in_degree) / size
@@ -121,12 +129,16 @@ def _refresh(objective: Objective, groups: Groups, group: int, profile: bool) ->
 
 
 @inlined
-def _links_to(links: Sums, group: int, directed: int) -> tuple[int, complex]:
-    port = np.uint64(group << directed)
-    if directed:
-        back = port + np.uint64(1)
-        return links.counts[port] + links.counts[back], links.moments[port] + links.moments[back]
-    return links.counts[port], links.moments[port]
+def _brought_inside(network: Network, links: Sums, node: int, group: int, layer: int) -> tuple[int, complex]:
+    """A node's links to a group, and its loops, in one layer."""
+    port = np.uint64(group << network.shift | layer << network.directed)
+    count, moments = links.counts[port], links.moments[port]
+    if network.directed:
+        count, moments = (
+            count + links.counts[port + np.uint64(1)],
+            moments + links.moments[port + np.uint64(1)],
+        )
+    return count + network.loops[node, layer], moments + network.loop_moments[node, layer]
 
 
 @inlined
@@ -147,16 +159,20 @@ def joining_cost(
     table, directed, width = objective.table, objective.directed, len(groups.sizes)
     sign = -1 if group == home else 1  # at home the totals hold the node already
     size = network.sizes[node]
-    count, moments = _links_to(links, group, directed)
-    count, moments = count + network.loops[node], moments + network.loop_moments[node]
     changed = group_cost(
         objective,
         groups.sizes[group] + sign * size,
         groups.degrees[group, 0] + sign * network.degrees[node, 0],
         groups.degrees[group, 1] + sign * network.degrees[node, 1],
-        groups.inside[group] + sign * count,
-        groups.inside_moments[group] + sign * moments,
     )
+    for layer in range(network.loops.shape[1]):
+        count, moments = _brought_inside(network, links, node, group, layer)
+        changed += inside_cost(
+            objective,
+            groups.sizes[group] + sign * size,
+            groups.inside[group, layer] + sign * count,
+            groups.inside_moments[group, layer] + sign * moments,
+        )
     cost = changed - groups.costs[group]
     if objective.degree_corrected and objective.priors:
         for at in range(np.uint64(network.class_starts[node]), np.uint64(network.class_starts[node + 1])):
@@ -169,11 +185,11 @@ def joining_cost(
     grown = groups.sizes[group] + size * (group != home)
     for at in range(n_ports):
         port = np.int64(links.keys[at])
-        other, count = port >> directed, links.counts[np.uint64(port)]
+        other, count = port >> network.shift, links.counts[np.uint64(port)]
         if other == group:
             continue
         place = find(groups.pairs, port * width + group)
-        mirror = np.uint64(group << directed | ~port & directed)
+        mirror = np.uint64(port_at(network, group, port ^ directed))
         before = groups.pairs.counts[place] - count * (group == home) - links.counts[mirror] * (other == home)
         if objective.law == POISSON and not objective.real:
             cost += log_factorial(table, before) - log_factorial(table, before + count)
@@ -188,7 +204,7 @@ def joining_cost(
     place = groups.first_block[group]
     while place >= 0:
         port = key_at(groups.pairs, place) // width
-        other, mirror = port >> directed, np.uint64(group << directed | ~port & directed)
+        other, mirror = port >> network.shift, np.uint64(port_at(network, group, port ^ directed))
         before = groups.pairs.counts[place] - links.counts[port] * (group == home)
         before -= links.counts[mirror] * (other == home)
         others = groups.sizes[other] - size * (other == home)
@@ -207,9 +223,10 @@ def last_member_cost(objective: Objective, groups: Groups, parents: Parents, gro
     n_children, cost = parents.n_children[parent], 0.0
     for fewer in range(2):
         total, children = sizes_cost(table, objective.n_nodes, n_groups - fewer), n_children - fewer
-        total += log_multisets(table, slots_inside(objective, children), parents.loops[parent])
+        for layer in range(parents.loops.shape[1]):
+            total += log_multisets(table, slots_inside(objective, children), parents.loops[parent, layer])
         for arc in range(parents.starts[parent], parents.starts[parent + 1]):
-            cousins = parents.n_children[parents.ends[arc] >> objective.directed]
+            cousins = parents.n_children[parents.ends[arc] >> parents.shift]
             total += log_multisets(table, children * cousins, parents.counts[arc])
         if parents.nested:
             total += log_factorial(table, n_groups - fewer) - log_factorial(table, children)
@@ -234,18 +251,18 @@ def shift(
     directed, width = objective.directed, len(groups.sizes)
     for at in range(n_ports):
         port = np.int64(links.keys[at])
-        if port >> directed != group:
+        if port >> network.shift != group:
             count, moments = sign * links.counts[port], sign * links.moments[port]
-            mirror = group << directed | ~port & directed
+            mirror = port_at(network, group, port ^ directed)
             _add_arcs(objective, groups, port, group, count, moments, profile)
-            _add_arcs(objective, groups, mirror, port >> directed, count, moments, profile)
+            _add_arcs(objective, groups, mirror, port >> network.shift, count, moments, profile)
     for at in range(network.class_starts[node], network.class_starts[node + 1]):
         add(groups.classes, network.classes[at] * width + group, sign * network.class_counts[at], 0j)
-    count, moments = _links_to(links, group, directed)
-    count, moments = sign * (count + network.loops[node]), sign * (moments + network.loop_moments[node])
-    groups.inside[group] += count
-    groups.inside_moments[group] += moments
+    for layer in range(network.loops.shape[1]):
+        count, moments = _brought_inside(network, links, node, group, layer)
+        groups.inside[group, layer] += sign * count
+        groups.inside_moments[group, layer] += sign * moments
     groups.sizes[group] += sign * network.sizes[node]
     groups.degrees[group, 0] += sign * network.degrees[node, 0]
     groups.degrees[group, 1] += sign * network.degrees[node, 1]
-    _refresh(objective, groups, group, profile)
+    _refresh(objective, network, groups, group, profile)

@@ -16,15 +16,15 @@ _ARCS_AHEAD = 48
 class Network(NamedTuple):
     """Each link is an arc at both its ends.
 
-    An arc's `end` is `2 * neighbour + incoming` in a directed network and the neighbour in an undirected one:
-    `end >> directed` is the node. A *port* is the same with the neighbour's group in place of the neighbour.
+    An arc's `end` holds the neighbour, then the bits of the link's layer, and in a directed network one bit
+    for incoming: `end >> shift` is the node. A *port* is the same with the neighbour's group in its place.
     """
 
     starts: np.ndarray
     ends: np.ndarray
     counts: np.ndarray  # the links that each arc stands for; empty if that is always one
     moments: np.ndarray  # Σz + iΣz² over their real weights z; empty without real weights
-    loops: np.ndarray  # the links inside each node
+    loops: np.ndarray  # N×L: the links inside each node, in each layer
     loop_moments: np.ndarray
     sizes: np.ndarray
     degrees: np.ndarray  # N×2: out and in, or the degree and zero
@@ -33,6 +33,16 @@ class Network(NamedTuple):
     class_counts: np.ndarray
     n_classes: int
     directed: int
+    shift: int
+
+    @property
+    def n_layers(self) -> int:
+        return self.loops.shape[1]
+
+    @property
+    def layers(self) -> np.ndarray:
+        """Of the arcs."""
+        return (self.ends & (1 << self.shift) - 1) >> self.directed
 
     @property
     def n_nodes(self) -> int:
@@ -61,15 +71,20 @@ def from_links(
     directed: bool = False,
     counts: np.ndarray | None = None,
     moments: np.ndarray | None = None,
+    layers: np.ndarray | None = None,
 ) -> Network:
-    """From M×2 distinct positions without loops. `counts` are positive, and 1 by default."""
-    shift, links = int(directed), _read_only(links, np.int64)
+    """From M×2 positions without loops, distinct in each layer. `counts` are positive, and 1 by default."""
+    links, layers = _read_only(links, np.int64), np.zeros(0, np.int64) if layers is None else layers
     n_arcs = count_ends(links, n_nodes)
     degrees = n_arcs if counts is None else count_ends(links, n_nodes, counts)
     if not directed:
         degrees = np.column_stack([degrees[:, 0] + degrees[:, 1], np.zeros(n_nodes, np.int64)])
     starts = np.r_[0, (n_arcs[:, 0] + n_arcs[:, 1]).cumsum()]
-    network = _of_single_nodes(starts, np.empty(starts[-1], np.uint32), degrees, shift)
+    network = _of_single_nodes(
+        starts, np.empty(starts[-1], np.uint32), degrees, int(directed), int(layers.max(initial=0)) + 1
+    )
+    if n_nodes << network.shift > 2**32:
+        raise ValueError(f"{n_nodes:,} nodes are too many for {network.n_layers} layers: merge some layers")
     counts = network.counts if counts is None else counts.astype(np.int64)
     moments = network.moments if moments is None else moments
     network = network._replace(
@@ -78,11 +93,13 @@ def from_links(
     free = starts[:-1].copy()
     for start in range(0, len(links), WORK_PER_CALL):
         rows = slice(start, start + WORK_PER_CALL)
-        _add_links(network, free, links[rows], counts[rows], moments[rows])
+        _add_links(network, free, links[rows], counts[rows], moments[rows], layers[rows])
     return network
 
 
-def _of_single_nodes(starts: np.ndarray, ends: np.ndarray, degrees: np.ndarray, directed: int) -> Network:
+def _of_single_nodes(
+    starts: np.ndarray, ends: np.ndarray, degrees: np.ndarray, directed: int, n_layers: int
+) -> Network:
     """The network with these arcs, each of which stands for one link."""
     n_nodes = len(degrees)
     # In-degrees and out-degrees are classes apart, so a directed node is in two.
@@ -92,8 +109,8 @@ def _of_single_nodes(starts: np.ndarray, ends: np.ndarray, degrees: np.ndarray, 
         ends=ends,
         counts=np.zeros(0, np.int64),
         moments=np.zeros(0, np.complex128),
-        loops=np.zeros(n_nodes, np.int64),
-        loop_moments=np.zeros(n_nodes, np.complex128),
+        loops=np.zeros((n_nodes, n_layers), np.int64),
+        loop_moments=np.zeros((n_nodes, n_layers), np.complex128),
         sizes=np.ones(n_nodes, np.int64),
         degrees=degrees,
         class_starts=np.arange(n_nodes + 1) << directed,
@@ -101,6 +118,7 @@ def _of_single_nodes(starts: np.ndarray, ends: np.ndarray, degrees: np.ndarray, 
         class_counts=np.ones(len(classes), np.int64),
         n_classes=int(classes.max()) + 1,
         directed=directed,
+        shift=directed + (n_layers - 1).bit_length(),
     )
 
 
@@ -113,7 +131,12 @@ def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
 
 @kernel
 def _add_links(
-    network: Network, free: np.ndarray, links: np.ndarray, counts: np.ndarray, moments: np.ndarray
+    network: Network,
+    free: np.ndarray,
+    links: np.ndarray,
+    counts: np.ndarray,
+    moments: np.ndarray,
+    layers: np.ndarray,
 ) -> None:
     """Write each link's two arcs where its ends' lists have their next `free` place."""
     directed, last = network.directed, len(links) - 1
@@ -123,7 +146,10 @@ def _add_links(
         for incoming in range(2):
             node = links[row, incoming]
             arc, free[node] = free[node], free[node] + 1
-            network.ends[arc] = links[row, 1 - incoming] << directed | incoming & directed
+            layer = layers[row] if len(layers) else 0
+            network.ends[arc] = (
+                links[row, 1 - incoming] << network.shift | layer << directed | incoming & directed
+            )
             if len(counts):
                 network.counts[arc] = counts[row]
             if len(moments):
@@ -156,22 +182,22 @@ def ranks(values: np.ndarray) -> np.ndarray:
 def collapse(network: Network, labels: np.ndarray, n_groups: int | None = None) -> Network:
     """The network whose nodes are the groups."""
     n_groups = int(labels.max()) + 1 if n_groups is None else n_groups
-    n_arcs = min(len(network.ends), n_groups * n_groups << network.directed)
+    n_arcs = min(len(network.ends), n_groups * n_groups << network.shift)
     n_entries = min(len(network.classes), n_groups * network.n_classes)
     blocks = network._replace(
         starts=np.zeros(n_groups + 1, np.int64),
         ends=np.empty(n_arcs, np.uint32),
         counts=np.empty(n_arcs, np.int64),
         moments=np.empty(n_arcs if len(network.moments) else 0, np.complex128),
-        loops=np.zeros(n_groups, np.int64),
-        loop_moments=np.zeros(n_groups, np.complex128),
+        loops=np.zeros((n_groups, network.n_layers), np.int64),
+        loop_moments=np.zeros((n_groups, network.n_layers), np.complex128),
         sizes=np.zeros(n_groups, np.int64),
         degrees=np.zeros((n_groups, 2), np.int64),
         class_starts=np.zeros(n_groups + 1, np.int64),
         classes=np.empty(n_entries, np.uint32),
         class_counts=np.empty(n_entries, np.int64),
     )
-    scratch = empty_sums(n_groups << network.directed), empty_sums(network.n_classes)
+    scratch = empty_sums(n_groups << network.shift), empty_sums(network.n_classes)
     members, stops = np.empty_like(labels), np.zeros(n_groups + 1, np.int64)
     progress = 0, 0, 0, 0
     while progress[0] < n_groups:
@@ -188,7 +214,18 @@ def collapse(network: Network, labels: np.ndarray, n_groups: int | None = None) 
 
 @inlined
 def neighbour(network: Network, arc: int) -> np.int64:
-    return np.int64(network.ends[np.uint64(arc)]) >> network.directed
+    return np.int64(network.ends[np.uint64(arc)]) >> network.shift
+
+
+@inlined
+def port_at(network: Network, group: int, port: int) -> int:
+    """The port of `group` with the layer and direction of another."""
+    return group << network.shift | port & (1 << network.shift) - 1
+
+
+@inlined
+def layer_of(network: Network, port: int) -> int:
+    return port_at(network, np.int64(0), port) >> network.directed
 
 
 @inlined
@@ -234,10 +271,9 @@ def add_count(sums: Sums, n_keys: int, key: int, count: int) -> int:
 @inlined
 def sum_links(network: Network, node: int, labels: np.ndarray, links: Sums, n_ports: int) -> int:
     """Add a node's arcs to `links` by port, and return how many ports are now in use."""
-    directed = network.directed
     for arc in range(np.uint64(network.starts[node]), np.uint64(network.starts[node + 1])):
         end = np.int64(network.ends[arc])
-        port = np.int64(labels[np.uint64(end >> directed)]) << directed | end & directed
+        port = port_at(network, np.int64(labels[np.uint64(end >> network.shift)]), end)
         n_ports = add_count(links, n_ports, port, count_of(network, arc))
         if len(network.moments):
             links.moments[port] += network.moments[arc]
@@ -272,12 +308,13 @@ def _collapse(
         for at in range(len(labels)):
             group = labels[at]
             stops[group + 1] += 1
-            blocks.loops[group] += network.loops[at]
             blocks.sizes[group] += network.sizes[at]
             blocks.degrees[group, 0] += network.degrees[at, 0]
             blocks.degrees[group, 1] += network.degrees[at, 1]
-            if network.loop_moments[at]:
-                blocks.loop_moments[group] += network.loop_moments[at]
+            for layer in range(network.loops.shape[1]):
+                if network.loops[at, layer]:  # they count twice until the group's arcs have been added
+                    blocks.loops[group, layer] += 2 * network.loops[at, layer]
+                    blocks.loop_moments[group, layer] += network.loop_moments[at, layer]
         for group in range(n_groups):  # a counting sort of the nodes by group
             stops[group + 1] += stops[group]
         for at in range(len(labels)):
@@ -297,19 +334,19 @@ def _collapse(
                 n_classes = add_count(
                     classes, n_classes, np.int64(network.classes[at]), network.class_counts[at]
                 )
-        arcs_inside = 0
         for at in range(n_ports):
             port = np.int64(links.keys[at])
-            if port >> network.directed == group:
-                arcs_inside += links.counts[port]
+            if port >> network.shift == group:
+                blocks.loops[group, layer_of(network, port)] += links.counts[port]
                 if len(network.moments):
-                    blocks.loop_moments[group] += links.moments[port] * 0.5
+                    blocks.loop_moments[group, layer_of(network, port)] += links.moments[port] * 0.5
                 continue
             blocks.ends[n_arcs], blocks.counts[n_arcs] = port, links.counts[port]
             if len(blocks.moments):
                 blocks.moments[n_arcs] = links.moments[port]
             n_arcs += 1
-        blocks.loops[group] += arcs_inside // 2
+        for layer in range(network.loops.shape[1]):
+            blocks.loops[group, layer] //= 2
         for at in range(n_classes):
             blocks.classes[n_entries] = classes.keys[at]
             blocks.class_counts[n_entries] = classes.counts[classes.keys[at]]

@@ -10,6 +10,9 @@ With e_rs links between groups r and s, e_r arcs and n_r nodes in r, and n_rk of
 
 Without degree correction, Σ e_r log n_r takes the place of the first two sums and of the second line. The
 first line alone, with n log n − n for log n!, is minus the Poisson log-likelihood at its maximum.
+
+With layers, each has its own e_rs, A_ij and last line, and the degrees are those of their sum. This is the
+model with edge covariates of Peixoto (2015).
 """
 
 import math
@@ -41,6 +44,7 @@ class Objective(NamedTuple):
     directed: int
     n_nodes: int
     n_links: int
+    layer_links: np.ndarray
     n_arcs: int
     constant: float
 
@@ -63,7 +67,13 @@ def make_objective(
         constant += math.lgamma(n_nodes + 1) + math.log(n_nodes)
     n_links = int(network.degrees.sum()) // 2
     flags = bool(priors), bool(degree_corrected), len(network.moments) > 0
-    return Objective(table, law, *flags, network.directed, n_nodes, n_links, len(network.ends), constant)
+    layer_links = np.array([n_links])
+    if network.n_layers > 1:
+        arcs = np.bincount(network.layers, network.counts if len(network.counts) else None, network.n_layers)
+        layer_links = arcs.astype(np.int64) // 2 + network.loops.sum(axis=0)
+    return Objective(
+        table, law, *flags, network.directed, n_nodes, n_links, layer_links, len(network.ends), constant
+    )
 
 
 def with_priors(objective: Objective, priors: bool) -> Objective:
@@ -94,16 +104,19 @@ def block_cost(objective: Objective, count: int, slots: int, moments: complex) -
 
 
 @inlined
-def group_cost(
-    objective: Objective, size: int, out_degree: int, in_degree: int, inside: int, moments: complex
-) -> float:
-    """Every term that depends on one group alone, except those of its members' degrees."""
-    table = objective.table
+def inside_cost(objective: Objective, size: int, inside: int, moments: complex) -> float:
+    """One layer's links inside a group."""
     slots = slots_inside(objective, size) - (size if objective.law == BERNOULLI else 0)
     cost = block_cost(objective, inside, slots, moments)
     if objective.law == POISSON and not objective.directed:
         cost -= inside * math.log(2)
-    directed = objective.directed
+    return cost
+
+
+@inlined
+def group_cost(objective: Objective, size: int, out_degree: int, in_degree: int) -> float:
+    """The other terms that depend on one group alone, except those of its members' degrees."""
+    table, directed, cost = objective.table, objective.directed, 0.0
     if objective.degree_corrected:
         for side in range(1 + directed):
             degree = in_degree if side else out_degree
@@ -136,11 +149,13 @@ def level_length(objective: Objective, blocks: Network, flat: bool) -> float:
     table, n_groups = objective.table, 0
     total = objective.constant
     for group in range(len(blocks.sizes)):
-        size, loops, moments = blocks.sizes[group], blocks.loops[group], blocks.loop_moments[group]
+        size = blocks.sizes[group]
         n_groups += size > 0
-        total += group_cost(
-            objective, size, blocks.degrees[group, 0], blocks.degrees[group, 1], loops, moments
-        )
+        total += group_cost(objective, size, blocks.degrees[group, 0], blocks.degrees[group, 1])
+        for layer in range(blocks.loops.shape[1]):
+            total += inside_cost(
+                objective, size, blocks.loops[group, layer], blocks.loop_moments[group, layer]
+            )
         for arc in range(blocks.starts[group], blocks.starts[group + 1]):
             other = neighbour(blocks, arc)
             if other < group:
@@ -148,8 +163,8 @@ def level_length(objective: Objective, blocks: Network, flat: bool) -> float:
                 total += block_cost(objective, blocks.counts[arc], size * blocks.sizes[other], moments)
     if objective.priors:
         total += sizes_cost(table, objective.n_nodes, n_groups)
-        if flat:
-            total += log_multisets(table, slots_inside(objective, n_groups), objective.n_links)
+        for layer in range(len(objective.layer_links) * flat):
+            total += log_multisets(table, slots_inside(objective, n_groups), objective.layer_links[layer])
         if objective.degree_corrected:
             for at in range(len(blocks.class_counts)):
                 total -= log_factorial(table, blocks.class_counts[at])

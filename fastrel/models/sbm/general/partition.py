@@ -69,7 +69,7 @@ class Partition:
         self.groups = make_groups(self.problem.objective, blocks)
         self.length = level_length(problem.objective, blocks, problem.parents is None)
         self._parents = self._find_parents(blocks)
-        n_ports = len(kin) << self.network.directed
+        n_ports = len(kin) << self.network.shift
         self._links, self._shortlist = empty_sums(n_ports), empty_shortlist(n_ports, problem.rng)
 
     @property
@@ -108,4 +108,6 @@ class Partition:
         above = collapse(as_single_nodes(blocks), of_group)
         if nested:
             self.length += level_length(self.problem.level_above(blocks).objective, above, False)
-        return Parents(of_group, above.sizes, above.starts, above.ends, above.counts, above.loops, nested)
+        return Parents(
+            of_group, above.sizes, above.starts, above.ends, above.counts, above.loops, above.shift, nested
+        )

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastrel.models.sbm.assortative.division import finest_groups
 from fastrel.models.sbm.assortative.parts import whole
-from fastrel.models.sbm.general.clusters import communities_within, undirected_arcs
+from fastrel.models.sbm.general.clusters import communities_within, undirected_arcs, undirected_layers
 from fastrel.models.sbm.general.moves import (
     anneal,
     merge,
@@ -21,7 +21,7 @@ from fastrel.models.sbm.general.moves import (
 from fastrel.models.sbm.general.network import collapse, ranks
 from fastrel.models.sbm.general.objective import with_priors
 from fastrel.models.sbm.general.partition import Partition, Problem
-from fastrel.models.sbm.general.splits import by_degree, by_spectrum, by_walks
+from fastrel.models.sbm.general.splits import by_degree, by_spectrum, by_walks, contrasted
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition import renumber_by_size
 
@@ -137,6 +137,15 @@ def _ways(problem: Problem) -> list[Callable[[np.ndarray], np.ndarray]]:
     ]
     if problem.objective.real:
         ways += [halving(by_spectrum, weighed=True), halving(by_degree, weighed=True)]
+    if network.n_layers > 1 and len(network.ends):
+        largest = np.argsort(-problem.objective.layer_links)[
+            : min(network.n_layers - 1, SETTINGS.tried_layers)
+        ]
+
+        def by_layer(cut: Callable, layer: int) -> Callable[[np.ndarray], np.ndarray]:
+            return halving(lambda _, labels, rng: cut(contrasted(network, layer), labels, rng, weighed=True))
+
+        ways += [by_layer(cut, layer) for layer in largest for cut in (by_spectrum, by_degree)]
     if problem.n_groups is None:
         ways.insert(0, lambda labels: prune(problem, labels, problem.families))
     return ways
@@ -156,7 +165,11 @@ def _faint_groups(best: Partition) -> np.ndarray:
 def _communities(best: Partition) -> np.ndarray:
     """The assortative model's groups. With so few counts to learn, it sees many faint groups sooner."""
     problem = best.problem
-    labels = finest_groups(whole(undirected_arcs(problem.network)), int(problem.rng.integers(2**31)))
+    graph, seed = whole(undirected_arcs(problem.network)), int(problem.rng.integers(2**31))
+    if problem.network.n_layers > 1:
+        layers = undirected_layers(problem.network)
+        graph = layers.coupled(layers.best_couplings(seed))
+    labels = finest_groups(graph, seed)
     return np.minimum(renumber_by_size(labels)[0], int(np.sqrt(len(problem.network.ends))))
 
 

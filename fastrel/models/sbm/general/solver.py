@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastrel.graph import Graph
+from fastrel.graph.layers import has_layers, split_layers
 from fastrel.models.sbm.general.moves import anneal, merge_pass, shortlist_rule
 from fastrel.models.sbm.general.network import Network, collapse, from_links, ranks
 from fastrel.models.sbm.general.objective import level_length, make_objective, with_priors
@@ -18,12 +19,20 @@ from fastrel.partition import per_group
 
 
 def network_of(graph: Graph, terms: Terms) -> Network:
-    if graph.weights is None or terms.weight_model is None:
-        return from_links(graph.n_nodes, graph.links, graph.directed)
-    if terms.weight_model == "real":
-        scores = weight_scores(graph, terms.degree_corrected)
-        return from_links(graph.n_nodes, graph.links, graph.directed, moments=scores)
-    return from_links(graph.n_nodes, graph.links, graph.directed, counts=graph.weights)
+    """Negative links are a layer of their own. Real weights are ranked within each layer."""
+    layers, links, numbers, weight_model = [graph], graph.links, None, terms.weight_model
+    if graph.signed or has_layers(graph):
+        layers = [layer.graph for layer in split_layers(graph)]
+        links = np.concatenate([layer.links for layer in layers])
+        numbers = np.arange(len(layers)).repeat([layer.n_edges for layer in layers])
+        if weight_model == "real" and all(len(np.unique(np.asarray(one.weights))) < 2 for one in layers):
+            weight_model = None  # the weights are only signs
+    counts = moments = None
+    if weight_model == "real":
+        moments = np.concatenate([weight_scores(layer, terms.degree_corrected) for layer in layers])
+    elif weight_model == "counts":
+        counts = np.concatenate([np.asarray(layer.weights) for layer in layers])
+    return from_links(graph.n_nodes, links, graph.directed, counts, moments, numbers)
 
 
 def problem_of(graph: Graph, terms: Terms) -> Problem:

@@ -66,6 +66,15 @@ def by_spectrum(
     return matrix.halves(values, rng)
 
 
+def contrasted(network: Network, layer: int) -> Network:
+    """With real weights of mean 0 that set one layer against the rest, for the `weighed` cuts."""
+    counts, inside = (
+        network.counts if len(network.counts) else np.ones(len(network.ends)),
+        network.layers == layer,
+    )
+    return network._replace(moments=counts * (inside - np.average(inside, weights=counts)) + 0j)
+
+
 def by_walks(network: Network, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The signs of a sum over walks that never turn back, which sees far fainter groups.
 
@@ -87,14 +96,14 @@ def _spread(
     network: Network, values: np.ndarray, start: int, stop: int, sums: np.ndarray, weighed: bool
 ) -> None:
     directed, last = np.uint32(network.directed), np.uint64(len(network.ends) - 1)
+    layer_bits = np.uint32(network.shift - network.directed)
     for node in range(start, stop):
         total, incoming = 0.0, 0.0
         for arc in range(np.uint64(network.starts[node]), np.uint64(network.starts[node + 1])):
-            prefetch(values, network.ends[min(arc + np.uint64(64), last)])
+            prefetch(values, network.ends[min(arc + np.uint64(64), last)] >> layer_bits)
             end = network.ends[arc]
-            value = (network.moments[arc].real if weighed else count_of(network, arc)) * values[
-                end ^ directed
-            ]
+            value = values[end >> layer_bits & ~directed | ~end & directed]
+            value *= network.moments[arc].real if weighed else count_of(network, arc)
             total += value
             incoming += value if end & directed else 0.0
         sums[node, directed] = incoming
