@@ -13,9 +13,9 @@ from fastrel.graph import Graph as Graph
 from fastrel.io import as_graph as as_graph
 from fastrel.io import read_graph as read_graph
 from fastrel.io.results import write_table as write_table
+from fastrel.models.darm import AmortizedDaRM as AmortizedDaRM
 from fastrel.models.darm import DaRM as DaRM
 from fastrel.models.darm import train_darm as train_darm
-from fastrel.models.darm.amortized import AmortizedDaRM as AmortizedDaRM
 from fastrel.models.links.predictor import LinkPredictor as LinkPredictor
 from fastrel.models.mixed import MMDCB as MMDCB
 from fastrel.models.mixed import MMSB as MMSB
