@@ -94,7 +94,9 @@ def _with_sides(given: _Given, graph: Graph) -> _Given:
 def _unpack(partition: Any, name: str) -> _Given:
     if hasattr(partition, "get_params"):
         if not (hasattr(partition, "nodes_") and hasattr(partition, "labels_")):
-            raise ValueError(f"{name} is a {type(partition).__name__} that has found no groups: fit it first")
+            has_no_graph = hasattr(partition, "partition") and not hasattr(partition, "predict")
+            advice = "pass its partition(graph)" if has_no_graph else "fit it first"
+            raise ValueError(f"{name} is a model ({type(partition).__name__}) that holds no groups: {advice}")
         return _Given(partition.nodes_, partition.labels_)
     if isinstance(partition, pd.Series):
         counts_rows = partition.index.equals(pd.RangeIndex(len(partition)))

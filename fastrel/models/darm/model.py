@@ -114,7 +114,7 @@ class DaRM(NetworkEstimator, Resumable):
         """Labels for a changed or grown version of the fitted graph, in the fitted groups' numbers.
 
         Nodes are matched by id, and the labels follow `graph.nodes`. A node keeps its group unless its own
-        or a neighbour's links or features have changed. The network is not trained again.
+        or a neighbour's links or features have changed, and a known node always does. Nothing is trained.
         """
         check_is_fitted(self, "labels_")
 
@@ -170,7 +170,8 @@ class DaRM(NetworkEstimator, Resumable):
         """Trained when first needed, so that a fit for groups pays nothing."""
         # Seeded by the fit, so that a pickled model gets the same one again whatever its `random_state`.
         seed = zlib.crc32(self.labels_.tobytes())
-        graph = self.graph_.plain() if self.graph_.directed else self.graph_
+        # A plain copy of a signed graph would lack the negative links, and suggest them as missing.
+        graph = self.graph_.plain() if self.graph_.directed and not self.graph_.signed else self.graph_
         device = self._device_with_room([graph], 4, costs.pass_bytes(graph))
 
         def embed(fold: Graph) -> np.ndarray:
@@ -182,6 +183,11 @@ class DaRM(NetworkEstimator, Resumable):
 
         predictor = LinkPredictor(random_state=seed, n_threads=self.n_threads, progress=self.progress)
         return predictor.fit(graph, embed=embed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A version-1 file's predictor cannot be trained again, since its encoder is gone.
+        kept = {"_link_predictor": self._link_predictor} if hasattr(self, "source_") else {}
+        return super().__getstate__() | kept
 
     def _usable_links(self, graph: Graph) -> Graph:
         return self._readable(graph)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from fastrel.graph import Graph
 from fastrel.graph.values import Features
@@ -37,6 +38,9 @@ def predicted_labels(
     encoded, origins = encode(_beside(graph, fitted, gone), rng), np.r_[origins, gone]
     labels = np.where(origins < 0, -1, model.labels_[origins])
     is_asked = np.pad(is_changed | (graph.adjacency(np.float32) @ is_changed > 0), (0, len(gone)))
+    is_asked &= ~np.isin(origins, getattr(model, "_known_nodes", []))
+    if fitted.features is None:
+        is_asked[: graph.n_nodes] &= _reaches_another(graph, origins[: graph.n_nodes] >= 0)
     folds = np.where(is_asked, rng.integers(_N_FOLDS, size=len(labels)), -1)
 
     votes = sp.csr_array((len(labels), model.n_groups_))
@@ -46,7 +50,13 @@ def predicted_labels(
         known[is_lost] = labels[is_lost]
         groups = decoder.decode(encoded, Request(known, model.n_groups_, model.n_pioneers), rng)
         votes += groups.memberships.multiply(((folds == fold) | (labels < 0))[:, None])
-    return np.where(is_asked, votes.argmax(axis=1), labels)[: graph.n_nodes]
+    return np.where(is_asked, votes.argmax(axis=1), labels.clip(0))[: graph.n_nodes]
+
+
+def _reaches_another(graph: Graph, is_fitted: np.ndarray) -> np.ndarray:
+    """Whether a node has a path to another fitted node. If not, its links say nothing of its group."""
+    pieces = connected_components(graph.adjacency(), directed=False)[1]
+    return np.bincount(pieces, is_fitted)[pieces] > is_fitted
 
 
 def _like(fitted: Graph, graph: Graph) -> Graph:

@@ -187,10 +187,23 @@ def test_any_form_of_a_partition_is_taken():
         assert nmi([0, 1, 0], as_examples([TRIANGLE], [partition])[0][1]) == 1
 
 
+def test_torchs_default_device_is_not_used():
+    def results():
+        model = train_darm(GRAPHS[0], n_groups=12, n_steps=1, known={0: "a"}, device="cpu")
+        taught = train_darm(GRAPHS[:1], partitions=TRUTHS[:1], n_steps=1, batch_size=1, device="cpu")
+        return [model.embeddings_, model.sample_partitions(1), taught.loss_, taught.partition(GRAPHS[1])]
+
+    with torch.device("meta"):  # it stands in for a GPU
+        elsewhere = results()
+    np.testing.assert_equal(elsewhere, results())
+
+
 def test_it_has_no_graph_of_its_own(pretrained):
     assert not any(hasattr(pretrained, name) for name in ("labels_", "predict", "top_links", "to_frame"))
     with pytest.raises(ValueError, match=r"partition\(graph\)"):
         pretrained.fit(UNSEEN)
+    with pytest.raises(ValueError, match=r"pass its partition\(graph\)"):
+        fastrel.metrics.modularity(UNSEEN, pretrained)
     with pytest.raises(ValueError, match="only one of them"):
         train_darm(GRAPHS, partitions=TRUTHS, known={0: "a"})
     with pytest.raises(NotFittedError):

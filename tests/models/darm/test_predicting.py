@@ -120,6 +120,39 @@ def test_weights_place_new_nodes():
     assert np.mean(model.predict(graph) == as_fitted(model, truth)) > 0.97
 
 
+def test_nodes_that_nothing_speaks_of_keep_their_group_or_join_the_largest():
+    graph, _ = planted_partition(150, 3)
+    model = train_darm(graph, n_steps=0)
+    links = np.r_[graph.links[(graph.links >= 20).all(axis=1)], [(150, 151)]]
+    labels = model.predict(Graph(links, nodes=range(160)))
+    np.testing.assert_array_equal(labels[:20], model.labels_[:20])
+    assert not labels[150:].any()
+
+
+def test_known_nodes_keep_their_class_when_their_links_change():
+    graph, truth = planted_partition(150, 3)
+    known = {node: (truth[node] + (node < 3)) % 3 for node in range(60)}  # three go against their links
+    model = train_darm(graph, known=known, n_steps=0)
+    labels = model.predict(Graph(graph.links[::2], nodes=graph.nodes))
+    np.testing.assert_array_equal(labels[:60], model.labels_[:60])
+
+
+def test_a_file_from_the_first_release_keeps_its_link_scores_in_a_pickle():
+    model = fastrel.load(Path(__file__).parents[2] / "fixtures" / "v1" / "darm.fastrel")
+    pairs, copy = model.nodes_.reshape(-1, 2), pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(copy.predict_links(pairs), model.predict_links(pairs))
+
+
+@pytest.mark.filterwarnings("ignore::fastrel.Notice")
+@pytest.mark.parametrize("directed", [False, True])
+def test_negative_links_are_not_suggested_as_missing(directed):
+    graph, _ = planted_partition(60, 3, mean_degree=16)
+    signs = np.where(np.arange(graph.n_edges) % 4, 1, -1)
+    model = train_darm(Graph(graph.links, weights=signs, directed=directed), n_steps=0)
+    suggested = model.top_links(200)[["source", "target"]].to_numpy()
+    assert not {*map(tuple, suggested)} & {*map(tuple, graph.links)}
+
+
 def test_a_file_from_the_first_release_predicts():
     model = fastrel.load(Path(__file__).parents[2] / "fixtures" / "v1" / "darm.fastrel")
     graph, ids = model.graph_, [group[0] for group in model.pioneers_]

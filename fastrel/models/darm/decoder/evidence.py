@@ -101,7 +101,7 @@ def _products_with_choices(beliefs: Beliefs) -> Callable[[np.ndarray, np.ndarray
     matrix = beliefs.matrix()
     starts, choices, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
     with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta
-        pattern = torch.sparse_csr_tensor(starts, choices, values, matrix.shape)
+        pattern = torch.sparse_csr_tensor(starts, choices, values, matrix.shape, device="cpu")
 
     def products(of_nodes: np.ndarray, of_groups: np.ndarray) -> np.ndarray:
         found = torch.sparse.sampled_addmm(

@@ -39,7 +39,9 @@ class Links:
         self.reverse = joined([graph.reverse + first for graph, first in zip(graphs, firsts, strict=False)])
         self.facts = joined([graph.link_facts for graph in graphs])
         with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta
-            self._pattern = torch.sparse_csr_tensor(self.offsets, self.sources, self.facts[0], (n_nodes,) * 2)
+            self._pattern = torch.sparse_csr_tensor(
+                self.offsets, self.sources, self.facts[0], (n_nodes,) * 2, device=device
+            )
 
         marks = np.arange(SETTINGS.links_at_once, offsets[-1], SETTINGS.links_at_once)
         self.parts = []
