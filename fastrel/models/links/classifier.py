@@ -219,7 +219,7 @@ def _forward(
     return found
 
 
-STORED_CLASSIFIER = OrNone(
+STORED_CLASSIFIER: OrNone = OrNone(
     Record(
         PairClassifier,
         scaling=Floats("4 T"),

@@ -125,7 +125,7 @@ def _compare_counts(
     return found
 
 
-STORED_FEATURES = OrNone(
+STORED_FEATURES: OrNone = OrNone(
     Record(
         NodeFeatures,
         points=Floats("N *"),
