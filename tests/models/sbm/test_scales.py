@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 import fastrel
 from bench.graphs import load_graph
 from fastrel import SBM, Graph
-from fastrel.datasets import planted_partition
+from fastrel.datasets import company, planted_partition
 from fastrel.metrics import nmi
 from tests.models.sbm.graphs import blockmodel
 
@@ -159,3 +159,9 @@ def test_a_refit_of_a_growing_real_graph_keeps_most_numbers_and_sees_a_split(dat
     assert np.mean(SBM(assortative=True).fit_predict(graph, init=earlier) == earlier.labels_) > 0.8
     planted, truth = planted_partition(600, 6)
     assert nmi(truth, SBM(assortative=True).fit_predict(planted, init=truth // 2)) > 0.98
+
+
+def test_going_on_from_a_right_partition_splits_none_of_its_groups():
+    links, _ = company()
+    model = SBM(assortative=True).fit(links, init=SBM(assortative=True).fit(links[:800]))
+    assert model.n_groups_ == 6

@@ -39,7 +39,7 @@ def standing_out(graph: Parts, leaves: np.ndarray, earlier: np.ndarray | None = 
         starts, ends, weights = blocks.between
         weights[earlier.repeat(np.diff(starts)) == earlier[ends]] *= SETTINGS.earlier_pull
     forest = agglomerate(blocks)
-    n_leaves, branches = forest.n_leaves, _describe(forest)
+    n_leaves, branches = forest.n_leaves, _describe(forest, blocks.between.degrees())
     numbers = np.arange(len(branches.parents))
     is_join, is_root = numbers >= n_leaves, branches.parents == numbers
     joined, splitting, is_open = np.zeros(len(numbers), bool), np.zeros(len(numbers)), is_root & is_join
@@ -66,7 +66,8 @@ def standing_out(graph: Parts, leaves: np.ndarray, earlier: np.ndarray | None = 
     return compact(groups, np.int32)
 
 
-def _describe(forest: Forest) -> _Branches:
+def _describe(forest: Forest, leaving: np.ndarray) -> _Branches:
+    """`leaving` has the links that leave each leaf. `forest.inside` counts pulled links in excess."""
     n_leaves, volumes = forest.n_leaves, np.maximum(forest.volumes, 1e-9)
     parents = np.arange(len(volumes))
     parents[forest.parts] = parents[n_leaves:, None]
@@ -75,13 +76,14 @@ def _describe(forest: Forest) -> _Branches:
     )
     # Means over each branch's leaves, by volume: of their own heights, and of those at which they join.
     own, joining = ((values * volumes)[:n_leaves].tolist() for values in (heights, heights[parents]))
-    isolated, closed = [False] * n_leaves, (forest.inside >= SETTINGS.isolated_share * volumes).tolist()
-    floors = (heights * volumes).tolist()
+    isolated, outside, links = [False] * n_leaves, leaving.tolist(), forest.links.tolist()
+    floors, allowed = (heights * volumes).tolist(), ((1 - SETTINGS.isolated_share) * volumes).tolist()
     for branch, (first, second) in enumerate(forest.parts.tolist(), n_leaves):
         own.append(own[first] + own[second])
         joining.append(joining[first] + joining[second])
         flat = own[-1] - joining[-1] > SETTINGS.flat_ratio * (joining[-1] - floors[branch])
-        isolated.append(closed[branch] and (flat or (isolated[first] and isolated[second])))
+        outside.append(outside[first] + outside[second] - 2 * links[branch - n_leaves])
+        isolated.append(outside[-1] <= allowed[branch] and (flat or (isolated[first] and isolated[second])))
     contrast, cohesion = np.subtract(own, joining), np.array(joining) - heights[parents] * volumes
     return _Branches(parents, heights, contrast > SETTINGS.flat_ratio * cohesion, np.array(isolated))
 
