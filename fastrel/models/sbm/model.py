@@ -30,7 +30,7 @@ from fastrel.models.sbm.known import with_classes
 from fastrel.models.sbm.memory import fit_bytes, posterior_bytes
 from fastrel.models.sbm.posterior import LinkOdds, memberships, parameters
 from fastrel.models.sbm.replicas import confidences, n_replicas
-from fastrel.models.sbm.scales import Dendrogram, Solver, levels_above
+from fastrel.models.sbm.scales import Dendrogram, Solver, check_cut, levels_above
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.models.sbm.terms import BERNOULLI, POISSON, Terms
 from fastrel.models.sbm.weights import choose_weight_model
@@ -154,7 +154,7 @@ class SBM(GroupModel):
         (2, True)
         """
         self._require_groups()
-        _check_cut(len(self.labels_), n_groups, max_size, min_size)
+        check_cut(len(self.labels_), n_groups, max_size, min_size)
         with limit_threads(self.n_threads), compile_notice():
             tree = Dendrogram(self._solver(), self._tree_strata())
             labels = tree.by_number(int(n_groups)) if n_groups else tree.strata[1]
@@ -426,7 +426,7 @@ class SBM(GroupModel):
         return chances
 
     def _replica(self, seed: int) -> np.ndarray:
-        """Draws from a chain that starts where a search with this seed ends."""
+        """The labels of a search with this seed, then draws from a chain that starts there."""
         n_groups, *cut = getattr(self, "_cut", [self.n_groups])
         fixed = self._fixed()
         known = None if fixed is None else dict(zip(self.nodes_[fixed], self.labels_[fixed], strict=True))
@@ -436,10 +436,9 @@ class SBM(GroupModel):
                 other = other.cut(cut[0], max_size=cut[1], min_size=cut[2])
         if self.n_groups is not None:  # under the prior, all but one of a forced number would dwindle
             other._terms = replace(other._terms, priors=False)
-        draws = other._solver().sample(
+        return other._solver().sample(
             other.labels_, fixed, 1 + SETTINGS.replica_draws, SETTINGS.replica_burn_in
         )
-        return draws[1:]
 
     @cached_property
     def _unsure(self) -> np.ndarray:
@@ -449,14 +448,3 @@ class SBM(GroupModel):
     def _link_odds(self) -> LinkOdds:
         graph = self.graph_.positive()
         return LinkOdds(graph.links, self.labels_, graph.sides, graph.directed, self._terms.degree_corrected)
-
-
-def _check_cut(n_nodes: int, n_groups: Any, max_size: Any, min_size: Any) -> None:
-    for name, value in (("n_groups", n_groups), ("max_size", max_size), ("min_size", min_size)):
-        check_integer(name, value, 1, optional=True)
-        if name != "max_size" and value and value > n_nodes:
-            raise ValueError(f"{name} is {value}, but the graph has only {n_nodes} nodes")
-    if n_groups and (max_size or min_size):
-        raise ValueError("a cut goes by n_groups or by the groups' sizes, not by both")
-    if max_size and min_size and min_size > max_size:
-        raise ValueError(f"min_size is {min_size}, which is above the largest size, {max_size}")

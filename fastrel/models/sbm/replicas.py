@@ -23,27 +23,43 @@ def n_replicas(n_links: int, own: np.ndarray, is_finest: bool) -> int:
 def confidences(
     graph: Graph, labels: np.ndarray, own: np.ndarray, replicas: Iterable[np.ndarray]
 ) -> np.ndarray:
-    """The chance that a draw from one more replica gives each node its label.
+    """The chance that one more replica gives each node its label.
 
-    `own` is that chance in the fit's own chain. Each of the `replicas` has rows of labels in its own numbers.
+    `own` is that chance in the fit's own chain. Each of the `replicas` has a row of labels from its search,
+    and then rows from its chain.
     """
-    found, chances, settled = [], own.copy(), own == 1
-    for draws in replicas:
-        found.append((draws == best_matching(contingency(labels, draws[-1]))[labels]).mean(axis=0))
-        if (
-            len(found) > 1
-            and settled.mean() > 0.5
-            and np.mean(found, 0)[settled].mean() > SETTINGS.beyond_doubt
-        ):
+    searched, drawn, chances, settled = [], [], own.copy(), own == 1
+    for rows in replicas:
+        searched.append(_votes(rows[:1], labels))
+        drawn.append(_votes(rows[1:], labels))
+        agreement = np.minimum(searched, drawn)[:, settled]
+        if len(drawn) > 1 and settled.mean() > 0.5 and agreement.mean() > SETTINGS.beyond_doubt:
             break  # the replicas only repeat the fit
-    if found:
+    if drawn:
         # Groups that are whole components would lend their certainty to the rest.
-        votes, (first, second) = np.stack(found), labels[graph.links].T
+        votes, (first, second) = np.array([searched, drawn]), labels[graph.links].T
         is_open = np.isin(labels, np.r_[first[first != second], second[first != second]])
-        doubted = is_open | (votes.min(axis=0) < 1)
+        doubted = is_open | (votes.min(axis=(0, 1)) < 1)
         if doubted.any():
-            chances[doubted] = chances_of_votes(votes[:, doubted], votes[:, doubted], own[doubted])
+            chances[doubted] = _calibrated(votes[:, :, doubted], labels[doubted], own[doubted])
     # Nothing says where nodes without links belong, although every replica puts them together.
     n_groups = int(labels.max()) + 1
     is_linked = np.bincount(labels[graph.links].ravel(), minlength=n_groups) > 0
     return np.where(is_linked[labels], chances.clip(0, 1), 1 / n_groups)
+
+
+def _votes(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The share of the rows that put each node in the group that matches its own."""
+    return (rows == best_matching(contingency(labels, rows[-1]))[labels]).mean(axis=0)
+
+
+def _calibrated(votes: np.ndarray, labels: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The lesser of two chances: chains doubt faint groups more, and searches doubt where to cut."""
+    searched, drawn = votes
+    chances = np.minimum(
+        chances_of_votes(drawn, drawn, own), chances_of_votes(searched, votes.mean(axis=0), own)
+    )
+    # A few replicas may all spare one part of a group that they break up. So one more is imagined, in which
+    # the nodes that the fit is sure of are lost as often as their whole group is.
+    kept = np.bincount(labels, drawn.mean(axis=0))[labels] / np.bincount(labels, own)[labels]
+    return chances * (1 - (own == 1) * np.maximum(1 - kept, 0) / (len(drawn) + 1))

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
+from fastrel._checks import check_integer
 from fastrel.partition import compact, count_blocks
 
 
@@ -98,6 +99,17 @@ class Dendrogram:
         while labels.max() + 1 < len(labels):
             labels = compact(self.solver.finer(labels))
             yield labels
+
+
+def check_cut(n_nodes: int, n_groups: Any, max_size: Any, min_size: Any) -> None:
+    for name, value in (("n_groups", n_groups), ("max_size", max_size), ("min_size", min_size)):
+        check_integer(name, value, 1, optional=True)
+        if name != "max_size" and value and value > n_nodes:
+            raise ValueError(f"{name} is {value}, but the graph has only {n_nodes} nodes")
+    if n_groups and (max_size or min_size):
+        raise ValueError("a cut goes by n_groups or by the groups' sizes, not by both")
+    if max_size and min_size and min_size > max_size:
+        raise ValueError(f"min_size is {min_size}, which is above the largest size, {max_size}")
 
 
 def levels_above(solver: Solver, labels: np.ndarray) -> list[np.ndarray]:

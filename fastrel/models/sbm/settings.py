@@ -76,7 +76,7 @@ class Settings:
 
     # The replicas behind the confidences, set with `python -m bench.confidence`.
     most_replicas: int = 8
-    replica_links: int = 130_000  # the links of all replicas together, if that allows more than one
+    replica_links: int = 100_000  # the links of all replicas together, if that allows more than one
     beyond_doubt: float = 0.995  # where draws agree so well, further replicas would add nothing
     replica_burn_in: int = 30  # sweeps, in which the rates forget the noise that the search fitted
     replica_draws: int = 10

@@ -1,10 +1,13 @@
 """Confidences that allow for doubt about the groups, and numbers of groups that the links do not support."""
 
+from functools import partial
+
 import networkx as nx
 import numpy as np
 import pytest
 
-from bench.confidence import calibration
+from bench.confidence import calibration, staying
+from bench.graphs import load_graph
 from fastrel import SBM, Graph
 from fastrel.datasets import planted_partition
 
@@ -32,6 +35,12 @@ def test_single_nodes_and_crumbs_do_not_make_up_a_forced_number(assortative, deg
 
 def test_a_group_too_many_is_no_single_node():
     assert np.bincount(SBM(4).fit_predict(planted_partition(600, 3)[0])).min() > 15
+
+
+def test_sure_nodes_stay_with_their_group_across_seeds(data_dir):
+    """Of those that the fit's own chain is sure of, a fifth do not."""
+    found = staying(partial(SBM, assortative=True), load_graph("cora")[0], 5)
+    assert found["above .95"] > 0.2 and found["stay"] > 0.95
 
 
 def test_arbitrary_borders_are_in_doubt_and_separate_cliques_are_not():
