@@ -61,8 +61,9 @@ def _mixed_from_1(model: Entry, file: File) -> None:
 
 def _sbm_from_1(model: Entry, file: File) -> None:
     """Version 1 gave a node's share of the samples as its confidence."""
-    samples = file.tensors[model["state"]["samples"]["tensor"]]
-    _add_confidences(model["state"], (samples == samples[0]).mean(axis=0), file)
+    if entry := model["state"].get("samples"):
+        samples = file.tensors[entry["tensor"]]
+        _add_confidences(model["state"], (samples == samples[0]).mean(axis=0), file)
 
 
 def _add_confidences(state: Entry, confidences: Any, file: File) -> None:
