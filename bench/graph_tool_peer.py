@@ -1,4 +1,4 @@
-"""For graph-tool's own Python, without fastrel: `python graph_tool_peer.py fit|score FILE.npz`."""
+"""For graph-tool's own Python, without fastrel: `python graph_tool_peer.py fit|score|layers FILE.npz`."""
 
 import json
 import sys
@@ -17,8 +17,26 @@ def fit(graph, seed):
     return {"seconds": seconds, "nats": state.entropy(), "groups": int(state.get_nonempty_B())}
 
 
+def layers(job):
+    """Three fits with the layers as edge covariates, and the length of the given partition."""
+    graph, fits = gt.Graph(directed=True), []
+    graph.add_vertex(len(job["labels"]))
+    graph.add_edge_list(job["links"])
+    options = {"ec": graph.new_ep("int", vals=job["layers"]), "layers": False}
+    for seed in (1, 2, 3):
+        gt.seed_rng(seed)
+        start = time.process_time()
+        state = gt.minimize_blockmodel_dl(graph, state=gt.LayeredBlockState, state_args=options)
+        seconds = time.process_time() - start
+        fits.append({"seconds": seconds, "nats": state.entropy(), "labels": state.get_blocks().a.tolist()})
+    ours = gt.LayeredBlockState(graph, b=graph.new_vp("int", vals=job["labels"]), **options)
+    return {"fits": fits, "ours": ours.entropy()}
+
+
 def main(task, path):
     job = np.load(path)
+    if task == "layers":
+        return layers(job)
     graph = gt.Graph(directed=False)
     graph.add_vertex(len(job["labels"]))
     graph.add_edge_list(job["links"])

@@ -21,6 +21,7 @@ _HOMES = {
     "MMSB": "fastrel.models.mixed",
     "LinkPredictor": "fastrel.models.links.predictor",
     "evidence": "fastrel.statistics",
+    "track": "fastrel.models.tracking",
     "load": "fastrel.storage.saving",
     "explore": "fastrel.report",
     "write_report": "fastrel.report",

@@ -20,6 +20,7 @@ from fastrel.models.links.predictor import LinkPredictor as LinkPredictor
 from fastrel.models.mixed import MMDCB as MMDCB
 from fastrel.models.mixed import MMSB as MMSB
 from fastrel.models.sbm import SBM as SBM
+from fastrel.models.tracking import track as track
 from fastrel.report import explore as explore
 from fastrel.report import write_report as write_report
 from fastrel.splits import split_links as split_links

@@ -44,7 +44,7 @@ READING: dict[str, dict[str, Any]] = {
 }
 _FLAGS = {name: "--" + name.replace("_", "-") for name in READING}
 _FLAGS |= {"n_groups": "--groups", "random_state": "--seed", "n_threads": "--threads", "missing": "--missing"}
-_FLAGS |= {"weight_model": "--weight-model", "checkpoint": "--checkpoint"}
+_FLAGS |= {"weight_model": "--weight-model", "checkpoint": "--checkpoint", "every": "--every"}
 
 
 class _Parser(ArgumentParser):
@@ -56,13 +56,17 @@ def build_parser() -> ArgumentParser:
     parser = _Parser(prog="fastrel", description="Find the groups and the missing links in a network.")
     parser.add_argument("--version", action="version", version=f"fastrel {fastrel.__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    demo, info, fit, cut, links, evaluate = (
+    demo, info, fit, cut, track, links, evaluate = (
         commands.add_parser(name, help=summary, description=summary)
         for name, summary in (
             ("demo", "Find the groups of a generated graph, score them, and write a report to open."),
             ("info", "Describe a file's graph or, without a file, the back ends and versions."),
             ("fit", "Find a graph's groups, and write a table of node, group and confidence."),
             ("cut", "Write a saved SBM's groups at another scale, with no new fit."),
+            (
+                "track",
+                "Follow the groups over time, and write a table of node, period, group and confidence.",
+            ),
             (
                 "links",
                 "Find the likeliest missing links, and write a table of source, target and probability.",
@@ -73,9 +77,18 @@ def build_parser() -> ArgumentParser:
     info.add_argument("file", nargs="?", metavar="FILE")
     info.add_argument("--json", action="store_true", help="print JSON")
 
-    for command in (fit, links, evaluate):
+    for command in (fit, track, links, evaluate):
         command.add_argument("file", metavar="FILE")
-    fit.add_argument("--model", choices=MODELS, help="default: darm with features, else assortative-sbm")
+    for command in (fit, track):
+        command.add_argument(
+            "--model", choices=MODELS, help="default: darm with features, else assortative-sbm"
+        )
+    track.add_argument(
+        "--every", metavar="LENGTH", help="such as 10, or for dates 6h, day or month (default: each time)"
+    )
+    track.add_argument(
+        "--out", type=Path, metavar="FILE", help=".csv, .tsv or .xlsx (default: standard output)"
+    )
     fit.add_argument("--nested", action="store_true", help="for the SBM: groups of groups")
     fit.add_argument(
         "--known", metavar="FILE", help="a table of node ids and, last, the classes that they keep"
@@ -109,7 +122,7 @@ def build_parser() -> ArgumentParser:
     evaluate.add_argument(
         "--model", choices=[*MODELS, PREDICTOR], action="append", help="may be repeated (default: all)"
     )
-    for command in (fit, evaluate):
+    for command in (fit, track, evaluate):
         command.add_argument(
             "--groups", type=int, metavar="K", help="the number of groups (default: inferred)"
         )
@@ -118,7 +131,7 @@ def build_parser() -> ArgumentParser:
         formats = ".csv, .tsv or .xlsx" if command is links else ".csv, .tsv, .xlsx, .graphml or .gexf"
         command.add_argument("--out", type=Path, metavar="FILE", help=f"{formats} (default: standard output)")
         command.add_argument("--save", type=Path, metavar="FILE", help="a model file, for fastrel.load")
-    for command in (fit, cut):
+    for command in (fit, cut, track):
         command.add_argument(
             "--report", type=Path, metavar="HTML", help="a page in which to explore the groups"
         )
@@ -126,12 +139,12 @@ def build_parser() -> ArgumentParser:
         "--checkpoint", type=Path, metavar="FILE", help="lets the same command resume after a kill"
     )
     demo.add_argument("--report", type=Path, metavar="HTML", help="default: in a new temporary folder")
-    for command in (demo, fit, evaluate):
+    for command in (demo, fit, track, evaluate):
         command.add_argument("--device", default="auto", help="auto, cpu or cuda")
-    for command in (demo, fit, links, evaluate):
+    for command in (demo, fit, track, links, evaluate):
         command.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
         command.add_argument("--threads", type=int, metavar="N", help="default: every core")
-    for command in (info, fit, links, evaluate):
+    for command in (info, fit, track, links, evaluate):
         reading = command.add_argument_group("reading (worked out from the file unless given)")
         for name, settings in READING.items():
             reading.add_argument(_FLAGS[name], default=SUPPRESS, **settings)

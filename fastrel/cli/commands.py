@@ -4,6 +4,7 @@ import sys
 import tempfile
 import time
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def fit(arguments: Namespace) -> None:
     out, notes, graph = arguments.out, collect_notices(), read_file(arguments)
     if out:
         check_output(out, TABLES + GRAPHS, graph.n_nodes)
-    name = arguments.model or ("assortative-sbm" if graph.features is None else "darm")
+    name = _chosen_model(arguments, graph)
     _check_checkpoint(name, arguments)
     check_scales(arguments, MODELS[name][0] == "SBM", name == "assortative-sbm" or arguments.nested)
     model = _fitted(name, graph, arguments.groups, arguments)
@@ -87,6 +88,28 @@ def _write_groups(model: Any, arguments: Namespace, notes: list[str]) -> None:
         if arguments.report:
             fastrel.write_report(model, arguments.report, title=Path(arguments.file).name, notes=notes)
             _say_wrote(arguments.report)
+
+
+def track(arguments: Namespace) -> None:
+    from fastrel.models.refitting import refitted  # which loads scikit-learn
+
+    check_outputs(arguments, TABLES)
+    notes, graph, every = collect_notices(), read_file(arguments), arguments.every
+    if every is not None and not graph.dated:
+        with suppress(ValueError):  # `track` says what it takes
+            every = float(every)
+    model = _model(_chosen_model(arguments, graph), arguments.groups, arguments)
+    table = fastrel.track(graph, model, every=every)
+    n_groups, n_periods = table[["group", "period"]].nunique()
+    _say(f"followed {n_groups:,} groups through {n_periods:,} periods of {graph}")
+    write_table(table.round({"confidence": 4}), arguments.out)
+    _say_wrote(arguments.out)
+    if arguments.report:
+        title = Path(arguments.file).name
+        fastrel.write_report(
+            refitted(model, graph), arguments.report, title=title, notes=notes, periods=table
+        )
+        _say_wrote(arguments.report)
 
 
 def links(arguments: Namespace) -> None:
@@ -161,6 +184,10 @@ def _check_checkpoint(name: str | None, arguments: Namespace) -> None:
         raise ValueError(
             f"the {name} model has no checkpoints: --checkpoint needs --model darm, mmdcb or mmsb"
         )
+
+
+def _chosen_model(arguments: Namespace, graph: Graph) -> str:
+    return arguments.model or ("assortative-sbm" if graph.features is None else "darm")
 
 
 def _model(name: str, n_groups: int | None, arguments: Namespace) -> Any:

@@ -17,7 +17,7 @@ from fastrel._checks import check_choice, check_integer
 from fastrel._memory import require_memory
 from fastrel._seeds import Seed, draw_seed
 from fastrel.graph import Graph
-from fastrel.graph.layers import MOST_LAYERS, has_layers, split_layers
+from fastrel.graph.layers import has_layers, split_layers
 from fastrel.models.base import GroupModel
 from fastrel.models.refitting import refitted
 from fastrel.models.sbm.assortative.length import planted_length
@@ -26,6 +26,7 @@ from fastrel.models.sbm.general.hierarchy import fit_hierarchy, nested_length
 from fastrel.models.sbm.general.network import ranks
 from fastrel.models.sbm.general.search import search
 from fastrel.models.sbm.general.solver import Blockmodel, flat_length, problem_of
+from fastrel.models.sbm.kinds import seeks_communities
 from fastrel.models.sbm.known import with_classes
 from fastrel.models.sbm.memory import fit_bytes, posterior_bytes
 from fastrel.models.sbm.posterior import LinkOdds, memberships, parameters
@@ -261,7 +262,7 @@ class SBM(GroupModel):
             )
 
     def _fit(self, graph: Graph, known: Labelling | None = None, init: Labelling | None = None) -> None:
-        assortative = self._seeks_communities(graph)
+        assortative = seeks_communities(graph, self.assortative, self.distribution, self._notify)
         self._terms = terms = Terms(
             self._weight_model(graph),
             BERNOULLI if self.distribution == "bernoulli" else POISSON,
@@ -290,31 +291,6 @@ class SBM(GroupModel):
                 self._known_nodes = np.flatnonzero(known.labels >= 0)
             if self.nested and not assortative:
                 self._set_hierarchy(graph)
-
-    def _seeks_communities(self, graph: Graph) -> bool:
-        """Negative links push their ends apart, which only communities allow for."""
-        if len(graph.layer_names or ()) > MOST_LAYERS:
-            self._notify(f"SBM keeps up to {MOST_LAYERS} layers apart: it fits the union of these")
-        if not graph.signed:
-            return self.assortative
-        has_ties = any(layer.sign > 0 for layer in split_layers(graph))
-        if self.assortative and not has_ties:
-            raise ValueError(
-                "communities need positive links, and this graph has none: use assortative=False"
-            )
-        if (
-            self.assortative
-            or not has_ties
-            or graph.bipartite
-            or has_layers(graph)
-            or self.distribution == "bernoulli"
-        ):
-            return self.assortative
-        self._notify(
-            "negative links push their ends apart, so SBM looks for communities, as with assortative=True. "
-            "For any pattern of signs, give the sign as each link's layer"
-        )
-        return True
 
     def _weight_model(self, graph: Graph) -> str | None:
         if graph.weights is not None and self.distribution == "bernoulli":
