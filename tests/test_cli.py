@@ -14,6 +14,7 @@ import pytest
 import fastrel
 from fastrel.cli import run
 from fastrel.cli.arguments import MODELS
+from fastrel.cli.labels import read_labels
 
 COMMAND = [sys.executable, "-m", "fastrel"]
 TEAMS = [["=cmd", "-5", "@ann", "007", "Zoë", "a,b", "c", "d"], list("stuvwxyz")]
@@ -265,3 +266,14 @@ def test_links_and_evaluate_refuse_bad_input(teams, tmp_path, capsys, arguments,
     assert run([*arguments, teams[0]]) == 2
     out, err = capsys.readouterr()
     assert (out, message in err) == ("", True)
+
+
+def test_a_table_of_classes_may_cover_few_nodes(tmp_path):
+    path = tmp_path / "known.csv"
+    path.write_text("node,team\nann,red\nzed,blue\n")
+    with pytest.warns(fastrel.Notice) as notices:
+        classes = read_labels(str(path), fastrel.Graph([("ann", "bo"), ("bo", "cy")]), "utf-8")
+    assert classes.tolist() == ["red", None, None]
+    assert [str(notice.message) for notice in notices] == [
+        f"left out 1 of the 2 rows of {path}, whose ids are not in the graph"
+    ]

@@ -11,17 +11,13 @@ from fastrel.plot.colours import palette
 from fastrel.plot.style import FAINT, MUTED, check_model, quiet_axes
 
 
-def has_trace(model: GroupModel) -> bool:
-    return hasattr(model, "trace_") or hasattr(model, "bound_")
-
-
 def trace(model: GroupModel, quantity: str | None = None, *, ax: Axes | None = None) -> Axes:
     """A column of a sampler's `trace_` for each chain, by default the log likelihood; or DaRM's bound.
 
     Burn-in is drawn faint. Chains that have converged are level after it, and lie on top of each other.
     """
     check_model(model)
-    if not has_trace(model):
+    if not (hasattr(model, "trace_") or hasattr(model, "bound_")):
         raise ValueError(f"this {type(model).__name__} has no trace: MMDCB, MMSB and a trained DaRM do")
     table = getattr(model, "trace_", None)
     choices = ["bound"] if table is None else list(table.columns.drop(["chain", "sweep", "burn_in"]))

@@ -87,6 +87,8 @@ def about_fit(model: GroupModel) -> dict[str, str]:
         "Groups": f"{len(sizes):,}, {'inferred' if model.n_groups is None else 'as asked'}",
         "Nodes in a group": f"{sizes.min():,} to {sizes.max():,}; median {np.median(sizes):,.0f}",
     }
+    if hasattr(model, "group_classes_"):
+        facts["Classes given"] = f"{sum(name is not None for name in model.group_classes_):,}"
     if hasattr(model, "description_length_"):
         facts["Description length"] = f"{model.description_length_:,.0f} nats"
     if hasattr(model, "converged_"):

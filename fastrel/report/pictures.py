@@ -10,14 +10,13 @@ from matplotlib.figure import Figure
 
 from fastrel import plot
 from fastrel.models.base import GroupModel
-from fastrel.plot.traces import has_trace
 from fastrel.plot.tree import tree_inches
 
 
 def pictures(model: GroupModel, group_names: list[str], has_groups: bool) -> dict[str, str]:
     """PNG files in base 64, by the name of the function that drew each."""
     sizes = {"adjacency": (4.6, 4.6), "blocks": (5.8, 4.6), "memberships": (10, 2.3)} if has_groups else {}
-    if has_trace(model):
+    if hasattr(model, "trace_"):  # DaRM's bound is a new sample at each step, and need not end level
         sizes["trace"] = (10, 2.3)
     if has_groups and len(getattr(model, "levels_", ())) > 2:
         sizes["hierarchy"] = tree_inches(model.n_groups_)

@@ -204,6 +204,17 @@ def test_scales_and_periods(visit):
     assert {row[0] for row in rows(page, "2 neighbours in this period")} == {"6", "9"}
 
 
+def test_a_group_is_not_listed_as_part_of_itself(visit):
+    model = rings(3, 5)
+    model.levels_ = [model.labels_, model.labels_ // 2, 0 * model.labels_]
+    page = visit(model)
+    for node, n_listed in (("0", 1), ("12", 0)):
+        open_node(page, node)
+        page.locator("#panel .rows a").first.click()
+        expect(page.locator("#panel h3:has-text('Members')")).to_be_visible()
+        expect(page.locator("#panel h3:has-text('Part of')")).to_have_count(n_listed)
+
+
 def test_links_show_their_direction_layers_and_weights(visit):
     edges, layers = [("a", "b"), ("a", "b"), ("c", "a"), ("c", "d")], ["mail", "talk", "talk", "mail"]
     graph = Graph(edges, weights=[1, 2, -0.5, 1], layers=layers, directed=True)

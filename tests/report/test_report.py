@@ -171,3 +171,10 @@ def test_a_period_has_its_own_links_if_it_is_named_by_its_start(starts, inside, 
 def test_a_bad_table_of_periods_is_refused(table, message):
     with pytest.raises(ValueError, match=message):
         fastrel.explore(rings(2, 3), periods=pd.DataFrame(table))
+
+
+def test_a_darm_page_counts_the_given_classes_and_shows_no_trace():
+    graph, _ = fastrel.datasets.planted_partition(90, 3)
+    page = fastrel.explore(fastrel.train_darm(graph, known={0: "sales"}, n_steps=2)).html
+    assert "Classes given 1" in text_of(page)
+    assert 'alt="trace"' not in page

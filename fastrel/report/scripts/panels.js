@@ -134,10 +134,9 @@ function relatives(view, members) {
   return [view.number - 1, view.number + 1].map((number, side) => {
     const other = VIEWS[number];
     if (other?.kind !== view.kind) return null;
-    return [
-      heading(titles[side]),
-      countRows(other, tally(members.map((node) => other.groupOf(node))), "node"),
-    ];
+    const counts = tally(members.map((node) => other.groupOf(node)));
+    const isSame = counts.length === 1 && other.membersOf(counts[0][0])?.length === members.length;
+    return view.kind === "scale" && isSame ? null : [heading(titles[side]), countRows(other, counts, "node")];
   });
 }
 
