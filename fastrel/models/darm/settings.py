@@ -1,4 +1,4 @@
-"""DaRM's fixed sizes. They bound its cost; every decision about groups is learned.
+"""DaRM's fixed numbers. All but `null_margin` only bound its cost: the decisions are learned.
 
 The shipped weights were trained with these values, so a change to one needs new weights.
 """
@@ -30,6 +30,11 @@ class Settings:
     n_draws: int = 8  # of a group's vector z
     patience: int = 6  # groups rejected in a row, after which the nodes left are stragglers
     most_groups: int = 4096  # unless `n_groups` asks for more
+
+    # Groups are reported if their log odds against noise pass the first number. Small graphs give more false
+    # positives, so the second over the number of nodes is added, up to the third. Set on random graphs of 40
+    # to 1,000 nodes. Training does not use it.
+    null_margin: tuple[float, float, float] = (2.0, 200.0, 5.0)
 
     # Assignment.
     n_choices: int = 10  # groups among which a node's membership is spread

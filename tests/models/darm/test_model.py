@@ -244,9 +244,10 @@ def test_two_sides_that_avoid_each_other_are_the_groups():
     assert accuracy(truth, model.labels_) > 0.97
 
 
-def test_training_raises_the_bound_and_changes_the_decoder(planted):
-    trained, untouched = train_darm(planted[0], n_steps=60), train_darm(planted[0], n_steps=0)
-    assert trained.bound_[-20:].mean() > trained.bound_[:20].mean()
+def test_training_raises_the_bound_and_changes_the_decoder(planted, monkeypatch):
+    monkeypatch.setattr("fastrel.models.darm.fitting._TURNS_IN_A_STEP", 128)  # so that the bound is steady
+    trained, untouched = train_darm(planted[0], n_steps=45), train_darm(planted[0], n_steps=0)
+    assert trained.bound_[-15:].mean() > trained.bound_[:15].mean()
     assert untouched.bound_.shape == (0,)
     weights = [model._network.decoder.peeler.vectors.joining[0].weight for model in (trained, untouched)]
     assert not torch.equal(*weights)

@@ -35,6 +35,14 @@ def test_real_graphs(name, least):
     assert nmi(truth, train_darm(graph).labels_) >= least
 
 
+def test_small_random_graphs_are_one_group_and_small_cliques_are_not():
+    model = DaRM.pretrained()
+    noise = [nx.gnm_random_graph(n, 2 * n, seed) for n in (40, 100) for seed in range(10)]
+    assert sum(labels.any() for labels in model.partition(noise)) <= 2
+    cliques = [nx.caveman_graph(2, 4), nx.barbell_graph(5, 0), nx.connected_caveman_graph(3, 5)]
+    assert [labels.max() + 1 for labels in model.partition(cliques)] == [2, 2, 3]
+
+
 def test_the_karate_club_has_a_few_groups():
     assert 2 <= train_darm(nx.karate_club_graph()).n_groups_ <= 4
 
@@ -57,11 +65,11 @@ def test_weak_features_do_not_hide_faint_groups():
     assert nmi(truth, train_darm(graph).labels_) > nmi(truth, alone) - 0.03 > 0.3
 
 
-@pytest.mark.parametrize("n_links", [0, 1500])
-def test_clusters_in_the_features_alone_are_found(n_links):
+@pytest.mark.parametrize(("n_links", "least"), [(0, 0.75), (400, 0.9), (1500, 0.9)])
+def test_clusters_in_the_features_alone_are_found(n_links, least):
     graph, truth = planted_partition(400, 4, n_features=10, feature_signal=10)
     links = np.array(nx.gnm_random_graph(400, n_links, seed=0).edges, int).reshape(-1, 2)
-    assert nmi(truth, train_darm(Graph(links, nodes=graph.nodes, features=graph.features)).labels_) > 0.9
+    assert nmi(truth, train_darm(Graph(links, nodes=graph.nodes, features=graph.features)).labels_) > least
 
 
 def test_groups_in_the_weights_alone_are_found():

@@ -64,7 +64,9 @@ class Decoder(nn.Module):
         rng: np.random.Generator,
         n_passes: int = SETTINGS.n_passes,
     ) -> Groups:
-        peeling, _, doubt, first = self.outline(graph, request, graph.n_nodes, rng)
+        least, for_size, most = SETTINGS.null_margin
+        margin = min(least + for_size / graph.n_nodes, most)
+        peeling, _, doubt, first = self.outline(graph, request, graph.n_nodes, rng, margin)
         if not first.any():
             return Groups(first, one_hot(first), peeling)
         passes = assign(self.assigner, graph, first, request.known, doubt, rng)
@@ -78,7 +80,12 @@ class Decoder(nn.Module):
 
     @torch.no_grad()
     def outline(
-        self, graph: EncodedGraph, request: Request, most_turns: int, rng: np.random.Generator
+        self,
+        graph: EncodedGraph,
+        request: Request,
+        most_turns: int,
+        rng: np.random.Generator,
+        margin: float = 0,
     ) -> Outline:
         known, n_classes = request.known, int(request.known.max()) + 1
         peeling = Peeling(self.peeler, graph, known, request.n_pioneers, rng)
@@ -93,7 +100,7 @@ class Decoder(nn.Module):
         doubt = float(self.null_test(torch.from_numpy(statistics)))
         if request.n_groups is not None:
             labels = with_count(graph, labels, known, request.n_groups)
-        elif expit(doubt) > (rng.random() if request.at_random else 0.5):
+        elif expit(doubt + margin) > (rng.random() if request.at_random else 0.5):
             labels = nearest(max(n_classes, 1))
         return Outline(peeling, statistics, doubt, labels)
 
