@@ -47,7 +47,10 @@ def interrupted():
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_lands_inside_a_native_call(backend, threads):
     x = torch.ones(1, 400_000, 16)
-    out, arguments = torch.zeros_like(x), attention._arguments(backend, None, q=x, k=x, v=x)
+    out, arguments = (
+        torch.zeros_like(x),
+        attention._arguments(backend, attention._Runs(None, None), q=x, k=x, v=x),
+    )
     with limit_threads(threads), interrupted():
         backend.run("attention_forward", **arguments, key_splits=1, out=out)
     assert out[0, 0].all()
@@ -58,7 +61,7 @@ def test_ctrl_c_lands_inside_a_native_call(backend, threads):
 def test_ctrl_c_does_not_wait_for_a_whole_part_of_the_keys(backend):
     x = torch.ones(1, 200_000, 16)
     gradients = {name: torch.zeros_like(x) for name in ("grad_q", "grad_k", "grad_v")}
-    arguments = attention._arguments(backend, None, q=x, k=x, v=x, grad_out=x)
+    arguments = attention._arguments(backend, attention._Runs(None, None), q=x, k=x, v=x, grad_out=x)
     with limit_threads(1), interrupted():
         backend.run("attention_backward", **arguments, key_splits=1, query_splits=1, **gradients)
     assert gradients["grad_v"][0, 0].all()

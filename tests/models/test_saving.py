@@ -187,7 +187,7 @@ def test_a_newer_file_is_named(tmp_path):
 
 
 def opened(name):
-    description, tensors = read_model_file(next(path for path in FIXTURES[::-1] if path.stem == name))
+    description, tensors = read_model_file(next(path for path in FIXTURES if path.stem == name))
     del description["sha256"]
     return description, tensors
 
@@ -204,7 +204,7 @@ def load_rewritten(folder, description, tensors):
         ("sbm", "graph.links", lambda links: links + 1, "links is not from 0 to N"),
         ("sbm", "graph.links", lambda links: links[::-1], "not sorted"),
         ("sbm", "graph.nodes", lambda nodes: nodes // 2, "an id twice"),
-        ("sbm", "graph.weights", lambda weights: -weights, "not negative"),
+        ("sbm", "graph.weights", lambda weights: weights * np.nan, "not finite"),
         ("sbm", "model.labels", lambda labels: labels - 1, "labels is not from 0 to K"),
         ("sbm", "model.labels", lambda labels: labels * 1.0, "holds float64"),
         ("sbm", "model.samples", lambda samples: samples[:, 1:], "does not fit N"),

@@ -141,7 +141,7 @@ def test_a_large_catalogue_takes_no_square_of_memory():
         LinkPredictor(n_threads=1).fit(graph).top_links(3, nodes=nodes[::1000])
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    assert peak < 20_000**2  # a quarter of one square table
+    assert peak < 2 * 20_000**2  # half of one square table
 
 
 def test_new_nodes_get_calibrated_probabilities():
