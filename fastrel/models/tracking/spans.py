@@ -49,7 +49,7 @@ class Timeline:
             kinds = 2 * kinds + (events.weights < 0)
         low, high = np.sort(events.links).T
         keys, rows = np.unique((low * n_nodes + high) * self.n_kinds + kinds, return_inverse=True)
-        weights = np.ones(len(keys))
+        weights: np.ndarray = np.ones(len(keys))
         if events.weights is not None:
             weights = np.bincount(rows, abs(events.weights))
             weights = np.minimum(weights / np.quantile(weights, 0.99), 1)

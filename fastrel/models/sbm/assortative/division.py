@@ -75,7 +75,9 @@ def _resumed(
 def propose(parts: Parts, seed: int) -> tuple[np.ndarray, Arcs]:
     """Modularity's groups in each part, and the links between them."""
     modularity, against = modularity_within(parts.volumes, parts.of_node), parts.against
-    negative = against and Negative(against.arcs, modularity_within(against.volumes, parts.of_node))
+    negative = (
+        None if against is None else Negative(against.arcs, modularity_within(against.volumes, parts.of_node))
+    )
     return louvain(parts.arcs, modularity, SETTINGS.louvain_sweeps, seed, negative)
 
 
