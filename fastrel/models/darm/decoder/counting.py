@@ -7,7 +7,7 @@ import numpy as np
 from fastrel.linalg import group_means, leading_axes
 from fastrel.models.darm.decoder.encoded import EncodedGraph
 from fastrel.models.darm.decoder.peeling import members_of
-from fastrel.models.darm.inputs.features import level_rows
+from fastrel.models.darm.inputs.features import normalized_rows
 from fastrel.partition import compact
 
 _N_POINTS = 1000  # from which a group's principal axis is found
@@ -28,7 +28,7 @@ def _merged(graph: EncodedGraph, labels: np.ndarray, n_classes: int, n_groups: i
     for _ in range(len(homes) - n_groups):
         smallest = sizes.argmin()
         size, sizes[smallest] = sizes[smallest], np.inf
-        nearest = np.where(np.isfinite(sizes), level_rows(sums, 1e-9) @ sums[smallest], -np.inf).argmax()
+        nearest = np.where(np.isfinite(sizes), normalized_rows(sums, 1e-9) @ sums[smallest], -np.inf).argmax()
         sums[nearest] += sums[smallest]
         sizes[nearest] += size
         homes[homes == smallest] = nearest

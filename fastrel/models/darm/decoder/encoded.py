@@ -8,7 +8,7 @@ import torch
 from fastrel.linalg import sparse_product
 from fastrel.models.darm.inputs import Inputs
 from fastrel.models.darm.inputs.channels import spectral_summary, walk_matrix
-from fastrel.models.darm.inputs.features import level_rows
+from fastrel.models.darm.inputs.features import normalized_rows
 from fastrel.models.darm.settings import SETTINGS
 from fastrel.ops import set_attention
 
@@ -25,7 +25,7 @@ class Space(NamedTuple):
 
     @classmethod
     def of(cls, vectors: np.ndarray) -> Self:
-        points = level_rows(vectors, 0.05)
+        points = normalized_rows(vectors, 0.05)
         points -= points.mean(axis=0)
         covariance = points.T @ points / len(points)
         ridge = 0.3 * np.trace(covariance) / max(len(covariance), 1) + 1e-6
@@ -48,10 +48,10 @@ class EncodedGraph:
         self.spectra = spectral_summary(graph.channels)
         self.degrees = np.diff(graph.adjacency.indptr).astype(np.float32)
         self.log_degrees = np.log((self.degrees + 0.5) / graph.mean_degree)
-        self.codes = level_rows(codes, 1e-6)
+        self.codes = normalized_rows(codes, 1e-6)
         self.around = sparse_product(self.adjacency, self.codes) / np.maximum(self.degrees, 1)[:, None]
 
-        smoothed = features = level_rows(graph.components, 0.05)
+        smoothed = features = normalized_rows(graph.components, 0.05)
         for _ in range(_N_HOPS):  # personalized PageRank, cut short
             smoothed = sparse_product(self.walk, smoothed)
             smoothed += features

@@ -15,7 +15,7 @@ import torch
 
 from fastrel.linalg import sparse_product
 from fastrel.models.darm.decoder.encoded import N_SPACES, EncodedGraph, Space
-from fastrel.models.darm.inputs.features import level_rows
+from fastrel.models.darm.inputs.features import normalized_rows
 from fastrel.models.darm.settings import row_runs
 
 N_FROM_MEMBERS, N_FROM_KNOWN = N_SPACES + 7, N_SPACES + 3
@@ -42,7 +42,7 @@ class Beliefs(NamedTuple):
 
 
 def centres_of(codes: np.ndarray, memberships: sp.csr_array) -> np.ndarray:
-    return level_rows(memberships.T @ codes, 1e-12).astype(np.float32)
+    return normalized_rows(memberships.T @ codes, 1e-12).astype(np.float32)
 
 
 def from_members(graph: EncodedGraph, beliefs: Beliefs) -> np.ndarray:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from fastrel.models.darm.decoder.encoded import EncodedGraph, densities
 from fastrel.models.darm.decoder.vectors import N_CONTEXT, GroupVectors
-from fastrel.models.darm.inputs.features import level_rows
+from fastrel.models.darm.inputs.features import normalized_rows
 from fastrel.models.darm.layers import perceptron
 from fastrel.models.darm.settings import SETTINGS
 
@@ -79,7 +79,7 @@ class Peeling:
         """The known classes first, and then up to `most_turns` others."""
         for members in members_of(self.known + 1)[1:]:
             pioneers = self.graph.codes[self.rng.permutation(members)[:_MOST_KNOWN]]
-            self._turn(level_rows(pioneers.mean(axis=0, keepdims=True), 0)[0], pioneers, -1, at_random)
+            self._turn(normalized_rows(pioneers.mean(axis=0, keepdims=True), 0)[0], pioneers, -1, at_random)
         for _ in range(most_turns):
             is_done = self.kept and len(self.turns) - self.kept[-1] > SETTINGS.patience
             if is_done or not self.is_left.any() or len(self.kept) == self._room:
@@ -174,7 +174,7 @@ class Peeling:
             return [0.0] * 6
         to_kept, gains = self._vectors[: len(self.kept)] @ vector, (cosines - self._nearest).clip(0)
         rival = self._vectors[to_kept.argmax()]
-        others = self.codes @ level_rows(np.stack([rival, rival + vector]), 1e-9).T
+        others = self.codes @ normalized_rows(np.stack([rival, rival + vector]), 1e-9).T
         own, theirs, between = ((x - 0.9).clip(0).sum() * 10 + 1 for x in (cosines, *others.T))
         share = len(self.kept) / len(self.codes)
         return [

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 
 from fastrel.linalg import link_covariance_axes, sparse_product
 from fastrel.linalg.spectrum import leading_eigenvectors
-from fastrel.models.darm.inputs.features import Table, level_rows, mean_squares
+from fastrel.models.darm.inputs.features import Table, mean_squares, normalized_rows
 
 # How many channels each family has at most.
 WIDTHS = {
@@ -37,7 +37,7 @@ class Family(NamedTuple):
 
 
 def from_features(table: Table, adjacency: sp.csr_array) -> list[Family]:
-    components = level_rows(table.components[:, : 2 * WIDTHS["components"]], 1)
+    components = normalized_rows(table.components[:, : 2 * WIDTHS["components"]], 1)
     families = [_family("components", components, mean_squares(table.components), table.noise_edge)]
     if not adjacency.nnz:
         return families
@@ -48,7 +48,7 @@ def from_features(table: Table, adjacency: sp.csr_array) -> list[Family]:
     spread = np.sqrt((adjacency @ (1 / degrees)) @ (1 / degrees))
     edge = 2 * spread * (np.sqrt(variances.max() * variances.sum()) + variances.max())
     unit = len(points) * variances.max()
-    alike = level_rows(points @ axes[:, : WIDTHS["alike"]], 0.5)
+    alike = normalized_rows(points @ axes[:, : WIDTHS["alike"]], 0.5)
     opposed = points @ axes[:, ::-1][:, : WIDTHS["opposed"]].copy()
     return [
         *families,
@@ -99,7 +99,7 @@ def _both_ends(
         width = -(-(WIDTHS[name] + _SPARE // 2) // _SPARE) * _SPARE
         start = rng.standard_normal((len(counts), min(width, len(counts))), np.float32)
         values, vectors = leading_eigenvectors(multiply, start, n_passes)
-        return _family(name, level_rows(vectors[:, : WIDTHS[name]], 0.2), values, float(edge))
+        return _family(name, normalized_rows(vectors[:, : WIDTHS[name]], 0.2), values, float(edge))
 
     return [end(names[0], 1, 4), end(names[1], -1, 3)]
 

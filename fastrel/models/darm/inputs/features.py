@@ -39,7 +39,7 @@ def mean_squares(columns: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->j", columns, columns) / len(columns)
 
 
-def level_rows(rows: np.ndarray, softness: float) -> np.ndarray:
+def normalized_rows(rows: np.ndarray, softness: float) -> np.ndarray:
     """Long rows scaled to length one. Those with less than `softness` of the mean square stay short."""
     squares = np.einsum("ij,ij->i", rows, rows)
     return rows / np.sqrt(squares + softness * squares.mean() + 1e-30)[:, None]
@@ -48,7 +48,7 @@ def level_rows(rows: np.ndarray, softness: float) -> np.ndarray:
 def _whitened(components: np.ndarray) -> np.ndarray:
     """Strong components get one variance, so that the links choose among them. Weak ones stay small."""
     variances = mean_squares(components)
-    points = level_rows(components / np.sqrt(variances + variances.mean()), 0.1)
+    points = normalized_rows(components / np.sqrt(variances + variances.mean()), 0.1)
     points -= points.mean(axis=0)
     return points @ leading_axes(points.T @ points)[1]
 

@@ -12,7 +12,7 @@ from fastrel.linalg import cosines
 from fastrel.linalg.triangles import common_neighbours, reverse_entries
 from fastrel.models.darm.inputs import families
 from fastrel.models.darm.inputs.channels import Channels, read_channels
-from fastrel.models.darm.inputs.features import N_TABLE_FACTS, level_rows, mean_squares, read_table
+from fastrel.models.darm.inputs.features import N_TABLE_FACTS, mean_squares, normalized_rows, read_table
 from fastrel.models.darm.settings import SETTINGS
 
 N_LINK_FACTS = 4
@@ -79,7 +79,7 @@ def _weight_ranks(graph: Graph) -> sp.csr_array | None:
 
 
 def _feature_cosines(components: np.ndarray, adjacency: sp.csr_array) -> np.ndarray:
-    directions = level_rows(components[:, : SETTINGS.code_width], 0.01)
+    directions = normalized_rows(components[:, : SETTINGS.code_width], 0.01)
     return cosines(directions[:, None], np.column_stack(adjacency.tocoo(copy=False).coords))[:, 0]
 
 
