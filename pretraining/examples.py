@@ -68,6 +68,18 @@ def distracted(rng: np.random.Generator) -> Draft:
     return draft._replace(features=features)
 
 
+def with_fragments(rng: np.random.Generator) -> Draft:
+    """Groups beside many components of one to four nodes, whose own groups are left open."""
+    draft = (blockmodels.blockmodel if rng.random() < 0.7 else blockmodels.cliques)(rng)
+    n_nodes, sizes = len(draft.labels), rng.dirichlet(np.full(4, 0.4))
+    n_added = int(min(n_nodes * rng.uniform(0.2, 2), 2000))
+    is_joined = np.concatenate([np.arange(size) > 0 for size in 1 + rng.choice(4, n_added, p=sizes)])[
+        :n_added
+    ]
+    joined = n_nodes + np.flatnonzero(is_joined)
+    return Draft(np.hstack([draft.ends, [joined - 1, joined]]), np.r_[draft.labels, np.full(n_added, -1)])
+
+
 def groups_off_the_links(rng: np.random.Generator) -> Draft:
     """Random links, with clear groups in the features or in the weights."""
     draft = (blockmodels.random_links if rng.random() < 0.85 else blockmodels.nearly_complete)(rng)

@@ -1,4 +1,4 @@
-"""The curriculum: a long round from a random start, and a short one that dwells on the hardest cases."""
+"""The curriculum: a long round from a random start, and short ones that dwell on the hardest cases."""
 
 from typing import NamedTuple
 
@@ -53,6 +53,22 @@ ROUNDS = [
         (0.0012, 0.0015),
         {0: _USUAL | {latent.broad_fields: 5, examples.distracted: 26}},
         _NEAR_NOISE | {examples.faint: 60},
+        0.55,
+    ),
+    Round(
+        20,
+        (260, 380),
+        (0.0006, 0.0005),
+        {
+            0: _USUAL
+            | {
+                latent.broad_fields: 5,
+                examples.distracted: 14,
+                examples.with_fragments: 18,
+                examples.without_links: 4,
+            }
+        },
+        _NEAR_NOISE | {examples.faint: 45},
         0.55,
     ),
 ]

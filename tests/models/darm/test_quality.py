@@ -87,3 +87,10 @@ def test_confidence_comes_true_from_clear_groups_to_undetectable_ones(mixing):
         gaps.append(model.to_frame().confidence.mean() - accuracy(truth, model.labels_))
         assert np.bincount(model.labels_).min() > 20
     assert abs(np.mean(gaps)) < 0.08
+
+
+@pytest.mark.parametrize("n_pairs", [200, 500])
+def test_many_separate_pairs_do_not_hide_the_groups(n_pairs):
+    graph, truth = planted_partition(600, 5, random_state=1)
+    links = np.r_[graph.links, 600 + np.arange(2 * n_pairs).reshape(-1, 2)]
+    assert nmi(truth, train_darm(Graph(links, nodes=range(600 + 2 * n_pairs))).labels_[:600]) > 0.95
