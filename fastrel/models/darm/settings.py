@@ -32,9 +32,9 @@ class Settings:
     most_groups: int = 4096  # unless `n_groups` asks for more
 
     # Groups are reported if their log odds against noise pass the first number. Small graphs give more false
-    # positives, so the second over the number of nodes is added, up to the third. Set on random graphs of 40
+    # positives, so the second over the number of nodes is added, up to the third. Set on random graphs of 12
     # to 1,000 nodes. Training does not use it.
-    null_margin: tuple[float, float, float] = (2.0, 200.0, 5.0)
+    null_margin: tuple[float, float, float] = (2.0, 200.0, 3.0)
 
     # Assignment.
     n_choices: int = 10  # groups among which a node's membership is spread
