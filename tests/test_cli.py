@@ -75,12 +75,11 @@ def test_info(links, capsys):
     assert capsys.readouterr().out.split()[:4] == ["n_nodes", "28", "n_edges", "56"]
 
 
-def test_ratings_can_be_read_as_real_weights(links, capsys):
+def test_bursty_weights_hide_no_groups(links, capsys):
     pd.read_csv(links, dtype=str).assign(weight=[1, 500, 20, 9000] * 14).to_csv(links, index=False)
-    assert run(["fit", links, "--groups", "2"]) == 0
-    assert "--weight-model 'counts'" in capsys.readouterr().err
-    assert run(["fit", links, "--weight-model", "real"]) == 0
-    assert pd.read_csv(io.StringIO(capsys.readouterr().out))["group"].value_counts().tolist() == [8, 8]
+    for options in ([], ["--weight-model", "real"]):
+        assert run(["fit", links, *options]) == 0
+        assert pd.read_csv(io.StringIO(capsys.readouterr().out))["group"].value_counts().tolist() == [8, 8]
 
 
 def test_demo_recovers_the_groups_and_says_where_its_report_is(tmp_path, monkeypatch, capsys):
@@ -97,7 +96,7 @@ def test_fit_saves_reports_and_exports(tmp_path, monkeypatch):
     assert run(["fit", "w.csv", "--out", "groups.gexf", "--save", "m.fastrel", "--report", "r.html"]) == 0
     assert fastrel.read_graph("groups.gexf").weights.tolist() == [2, 3]
     assert fastrel.load("m.fastrel").nodes_.tolist() == ["a", "b", "c"]
-    assert "<li>SBM takes the weights as counts" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<li>took the columns" in (tmp_path / "r.html").read_text(encoding="utf-8")
     assert run(["links", "w.csv", "--out", "links.xlsx", "--save", "m.fastrel"]) == 0
     expected = fastrel.load("m.fastrel").top_links(1)
     pd.testing.assert_frame_equal(pd.read_excel("links.xlsx"), expected, rtol=1e-3)

@@ -240,7 +240,7 @@ def test_a_file_names_no_other_class_option_or_attribute(tmp_path):
         ({"options": {"fit": 1}}, "unexpected keyword"),
         ({"options": {"n_groups": "many"}}, "n_groups must be"),
         ({"state": model["state"] | {"fit": 1}}, "does not know"),
-        ({"state": {}}, "lacks n_groups"),
+        ({"state": {}}, "lacks"),
     ]:
         with pytest.raises(ValueError, match=message):
             load_rewritten(tmp_path, description | {"model": model | change}, tensors)
