@@ -87,13 +87,16 @@ def groups(names=ATTRIBUTED + PLAIN, n_seeds=5):
 def ablated(graph, truth, seed):
     """NMI with each part switched off.
 
+    The untrained decoder is spared its null test, which would leave it one group.
     k-means gets the better of the plain and the smoothed channels, picked with the labels.
     """
     model, rng = fastrel.DaRM.pretrained(random_state=seed, device="cpu"), np.random.default_rng(seed)
     found = {"DaRM": fit(graph, seed).labels_, "n_steps=0": fit(graph, seed, n_steps=0).labels_}
-    model._network.decoder = Network(2, seed).decoder
+    untrained = Network(2, seed)
+    untrained.decoder.null_test[-1].bias.data -= 100
+    model._network.decoder = untrained.decoder
     found["untrained decoder"] = model.partition(graph)
-    model._network = Network(2, seed)
+    model._network = untrained
     found["untrained network"] = model.partition(graph)
     model.n_groups = int(truth.max()) + 1
     found["untrained network, K given"] = model.partition(graph)

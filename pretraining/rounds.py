@@ -55,10 +55,11 @@ ROUNDS = [
         _NEAR_NOISE | {examples.faint: 60},
         0.55,
     ),
+    # The decoder sits this one out: from so few new decodings it would forget more than it learned.
     Round(
         20,
-        (260, 380),
-        (0.0006, 0.0005),
+        (260, 0),
+        (0.0006, 0.0),
         {
             0: _USUAL
             | {
@@ -68,7 +69,7 @@ ROUNDS = [
                 examples.without_links: 4,
             }
         },
-        _NEAR_NOISE | {examples.faint: 45},
+        {},
         0.55,
     ),
 ]

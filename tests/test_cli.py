@@ -92,11 +92,11 @@ def test_demo_recovers_the_groups_and_says_where_its_report_is(tmp_path, monkeyp
 
 def test_fit_saves_reports_and_exports(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "w.csv").write_text("source,target,weight\na,b,2\nb,c,3\n")
+    (tmp_path / "w.csv").write_text("source,target,weight,date\na,b,2,2020-01-01\nb,c,3,2020-02-01\n")
     assert run(["fit", "w.csv", "--out", "groups.gexf", "--save", "m.fastrel", "--report", "r.html"]) == 0
     assert fastrel.read_graph("groups.gexf").weights.tolist() == [2, 3]
     assert fastrel.load("m.fastrel").nodes_.tolist() == ["a", "b", "c"]
-    assert "<li>took the columns" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<li>SBM does not use the links" in (tmp_path / "r.html").read_text(encoding="utf-8")
     assert run(["links", "w.csv", "--out", "links.xlsx", "--save", "m.fastrel"]) == 0
     expected = fastrel.load("m.fastrel").top_links(1)
     pd.testing.assert_frame_equal(pd.read_excel("links.xlsx"), expected, rtol=1e-3)

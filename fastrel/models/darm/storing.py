@@ -10,6 +10,7 @@ from fastrel.models.darm.network import Network, count_layers, own_torch_modes
 from fastrel.storage.stored import Floats, Store, Weights, load_fields
 
 _OLD_MESSAGES, _OLD_DEPTH = 6, 1.7
+_OLD_CENTRING = 0.9  # its groups lay at cosines of 0.3 or more, where the decoder would merge them
 _SHUT = -30.0  # a logit or a log gain that lets nothing through
 
 
@@ -44,6 +45,7 @@ def _from_version_1(old: dict[str, np.ndarray]) -> Network:
     weights["encoder.trust.bias"][:] = _SHUT
     weights["encoder.filters.family_gains"][[name not in FROM_FEATURES for name in WIDTHS]] = _SHUT
     weights["encoder.depth"][:] = _OLD_DEPTH
+    weights["encoder.centring"][:] = _OLD_CENTRING
     return network
 
 

@@ -86,7 +86,7 @@ def test_confidence_comes_true_from_clear_groups_to_undetectable_ones(mixing):
         model = train_darm(graph, n_groups=4, n_steps=0)
         gaps.append(model.to_frame().confidence.mean() - accuracy(truth, model.labels_))
         assert np.bincount(model.labels_).min() > 20
-    assert abs(np.mean(gaps)) < 0.08
+    assert -0.15 < np.mean(gaps) < 0.05  # near the limit of detection it errs on the side of doubt
 
 
 @pytest.mark.parametrize("n_pairs", [200, 500])

@@ -55,7 +55,7 @@ class EncodedGraph:
         for _ in range(_N_HOPS):  # personalized PageRank, cut short
             smoothed = sparse_product(self.walk, smoothed)
             smoothed += features
-        channels = graph.channels.hops[2] + 2 * graph.channels.hops[5]
+        channels = graph.channels.hops[2] + 2 * graph.channels.hops[5].astype(np.float32)
         self.spaces = [Space.of(vectors) for vectors in (graph.components, smoothed, channels, self.codes)]
 
         size = np.clip(self.n_nodes // 16, SETTINGS.fewest_peeled, SETTINGS.most_peeled)

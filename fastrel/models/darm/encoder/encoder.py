@@ -17,7 +17,7 @@ from fastrel.models.darm.settings import SETTINGS
 
 class Encoding(NamedTuple):
     start: Tensor  # the filtered channels, at length one
-    early: Tensor  # the codes two rounds before the end
+    early: Tensor  # in training, the codes two rounds before the end
     codes: Tensor
 
 
@@ -25,6 +25,7 @@ class Encoder(nn.Module):
     """Each round has `n_layers` steps along links, then one among like nodes."""
 
     depth: Tensor
+    centring: Tensor
 
     def __init__(self, n_layers: int, generator: torch.Generator) -> None:
         super().__init__()
@@ -34,6 +35,8 @@ class Encoder(nn.Module):
         self.among_alike = AmongAlike(generator)
         # Rounds for each step of a typical path. It is stored, since weights hold only for their own.
         self.register_buffer("depth", torch.ones(1, dtype=torch.float32, device="cpu"))
+        # The share of the mean code that is taken from each, for weights whose groups' codes lean one way.
+        self.register_buffer("centring", torch.zeros_like(self.depth))
 
     def encode(
         self, graphs: Sequence[Inputs], rngs: Sequence[np.random.Generator]
@@ -56,10 +59,12 @@ class Encoder(nn.Module):
             rng.standard_normal((graph.n_nodes, SETTINGS.code_width), np.float32) for graph, rng in pairs
         ]
         random_codes, start = unit(batch.stack(draws)), unit(signal)
+        del draws
         # Random codes break ties, and carry more groups than the channels can.
         codes = unit(torch.lerp(random_codes, start, (self.trust(context) + 1).sigmoid()))
         nodes = Nodes(codes, codes.new_zeros(*codes.shape[:2], SETTINGS.state_width))
         gates, facts, early = codes.new_full((len(batch.links),), 0.5), _node_facts(batch), codes
+        del codes
         firsts = batch.n_padded * torch.arange(len(pairs), device=batch.device)[:, None]
         for turn in range(batch.n_rounds):
             n_left, keys = batch.n_rounds - 1 - turn, [_draw_keys(*pair) for pair in pairs]
@@ -77,8 +82,11 @@ class Encoder(nn.Module):
             for step in self.along_links:
                 nodes, gates = step(nodes, gates, now)
             nodes = self.among_alike(nodes, now)
-            early = nodes.codes if n_left == 2 else early
-        return Encoding(start, early, nodes.codes)
+            early = nodes.codes if n_left == 2 or not torch.is_grad_enabled() else early
+        codes = nodes.codes
+        return Encoding(
+            start, early, unit(codes - self.centring * batch.mean(codes)) if self.centring else codes
+        )
 
 
 def _draw_keys(graph: Inputs, rng: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,7 @@ from fastrel.models.darm.encoder.blend import N_FACTS, Blend, Nodes, Round
 from fastrel.models.darm.inputs import Batch
 from fastrel.models.darm.inputs.reading import N_LINK_FACTS
 from fastrel.models.darm.layers import Dense, bounded, gated_layer
-from fastrel.models.darm.settings import SETTINGS
+from fastrel.models.darm.settings import SETTINGS, row_runs
 from fastrel.ops import set_attention
 
 
@@ -61,34 +61,45 @@ class AmongAlike(nn.Module):
         self.blend = Blend([1, 0.05, 0, 0, 0, 0.2, 0.1, 0, 0.2], generator)
 
     def forward(self, nodes: Nodes, now: Round) -> Nodes:
-        batch, codes = now.batch, nodes.codes
         hidden = self.hidden(torch.cat([nodes.states, now.facts], dim=2)) + self.context(now.context)
         settings = bounded(self.settings(silu(hidden)), 4)
-        sharpness, reach = settings[..., :1], settings[..., 5:6].sigmoid()
-        ridge, correction, of_links, of_signal, _, damping, share = (
-            batch.mean(settings[..., 1:]).exp().split(1, 2)
-        )
+        del hidden
+        return self.blend(_messages(nodes.codes, settings, now), nodes.states, settings[..., :1], now)
 
-        centred, degrees = batch.masked(codes - batch.mean(codes)), batch.degrees.clamp(min=1)
-        sums = batch.links.sums(centred, torch.ones_like(batch.links.facts[0]))
-        around = sums / degrees
-        by_degree = (degrees / batch.mean_degree) ** (-correction / (1 + correction))
-        profiles = _link_profiles(centred, sums, ridge, batch) * (by_degree * of_links)
-        profiles = torch.cat([profiles - batch.mean(profiles), now.signal * of_signal], dim=2)
-        alike, fresh = _attend(profiles, sharpness.exp() / 4, codes, now)
-        target = torch.addcmul(centred, around, share)
-        messages = [
-            codes,
-            alike,
-            4 * fresh,
-            now.random_codes,
-            around,
-            now.signal / 4,
-            (batch.features @ (batch.features.mT @ target)).addcmul(batch.leverages, target, value=-1),
-            _regressed(around, centred, batch.n_nodes * damping / 50),
-            _mean_shift(codes, reach, now),
-        ]
-        return self.blend(messages, nodes.states, sharpness, now)
+
+def _messages(codes: Tensor, settings: Tensor, now: Round) -> list[Tensor]:
+    """On a large graph each tensor is hundreds of megabytes, so each is freed early."""
+    batch, sharpness, reach = now.batch, settings[..., :1], settings[..., 5:6].sigmoid()
+    ridge, correction, of_links, of_signal, _, damping, share = (
+        batch.mean(settings[..., 1:]).exp().split(1, 2)
+    )
+
+    centred, degrees = batch.masked(codes - batch.mean(codes)), batch.degrees.clamp(min=1)
+    sums = batch.links.sums(centred, torch.ones_like(batch.links.facts[0]))
+    around = sums / degrees
+    by_degree = (degrees / batch.mean_degree) ** (-correction / (1 + correction))
+    profiles = _link_profiles(centred, sums, ridge, batch) * (by_degree * of_links)
+    del sums
+    profiles = torch.cat([profiles - batch.mean(profiles), now.signal * of_signal], dim=2)
+    alike, fresh = _attend(profiles, sharpness.exp() / 4, codes, now)
+    del profiles
+    target = torch.addcmul(centred, around, share)
+    by_features = (batch.features @ (batch.features.mT @ target)).addcmul(batch.leverages, target, value=-1)
+    del target
+    by_neighbours = _regressed(around, centred, batch.n_nodes * damping / 50)
+    del centred
+    shifted = _mean_shift(codes, reach, now)
+    return [
+        codes,
+        alike,
+        fresh,
+        now.random_codes,
+        around,
+        now.signal / 4,
+        by_features,
+        by_neighbours,
+        shifted,
+    ]
 
 
 def _at_keys(rows: Tensor, now: Round) -> Tensor:
@@ -113,11 +124,14 @@ def _attend(profiles: Tensor, sharpness: Tensor, codes: Tensor, now: Round) -> t
     """The mean of the keys' codes, and of their random codes, under a Gaussian kernel on the profiles."""
     keys = _at_keys(profiles, now)
     keys = torch.cat([keys, keys.square().sum(2, keepdim=True) / -2 + 1e8 * (now.is_key - 1)], dim=2)
-    queries = torch.cat([profiles * sharpness, sharpness], dim=2)
-    values = torch.cat([_at_keys(codes, now), _at_keys(now.random_codes, now)], dim=2)
+    values = torch.cat([_at_keys(codes, now), 4 * _at_keys(now.random_codes, now)], dim=2)
     values = pad(values, (0, keys.shape[2] - values.shape[2]))  # torch's fused kernel needs equal widths
-    means = scaled_dot_product_attention(queries[:, None], keys[:, None], values[:, None], scale=1.0)
-    return means[:, 0].split(SETTINGS.code_width, dim=2)[:2]
+    alike, fresh = torch.empty_like(codes), torch.empty_like(codes)
+    for run in row_runs(codes.shape[1]):
+        queries = torch.cat([profiles[:, run] * sharpness[:, run], sharpness[:, run]], dim=2)
+        means = scaled_dot_product_attention(queries[:, None], keys[:, None], values[:, None], scale=1.0)
+        alike[:, run], fresh[:, run] = means[:, 0].split(SETTINGS.code_width, dim=2)[:2]
+    return alike, fresh
 
 
 def _regressed(predictors: Tensor, targets: Tensor, ridge: Tensor) -> Tensor:

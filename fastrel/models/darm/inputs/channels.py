@@ -40,6 +40,8 @@ def read_channels(families: list[Family], adjacency: sp.csr_array, rng: np.rando
     smooth = _standard(sample[3])
     overlaps = np.square(smooth.T @ smooth / len(rows))
     np.fill_diagonal(overlaps, 0)
+    if n_nodes > SETTINGS.full_precision_nodes:
+        hops = hops.astype(np.float16)
     return Channels(hops, np.column_stack(columns).astype(np.float32), overlaps)
 
 
