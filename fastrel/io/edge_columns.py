@@ -12,6 +12,7 @@ from fastrel.graph.ids import NodeIndex
 from fastrel.graph.times import is_date
 from fastrel.io import columns
 from fastrel.io.cells import is_number
+from fastrel.io.layout import SAMPLE_ROWS
 from fastrel.io.records import Options, Records
 from fastrel.io.tables import Head
 
@@ -196,7 +197,9 @@ def find_roles(table: Head, ends: Sequence[int], options: Options) -> dict[str, 
 
     numeric = [column for column in free if _are_numbers(table.column(column)[:_MANY])]
     numeric = [at for at in numeric if not columns.named(f"|(.* )?id|{columns.ROW_NUMBER}", [names[at]])]
-    kinds = [at for at in columns.named(columns.VAGUE_LAYER, names) if len(set(table.column(at))) > 1]
+    # A long table that is sorted by its kind of link shows only one kind in its first rows.
+    least = 1 if len(table.sample) > SAMPLE_ROWS / 2 else 2
+    kinds = [at for at in columns.named(columns.VAGUE_LAYER, names) if len(set(table.column(at))) >= least]
     for role, passed_over in (("weight", numeric), ("layer", [at for at in kinds if at in free])):
         if passed_over and role not in roles and choices[role] is None:
             name = names[passed_over[0]]

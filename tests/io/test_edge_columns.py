@@ -214,3 +214,12 @@ def test_layers_and_signs(read):
         read(text)
     graph = read(text, layer="relation")
     assert (graph.layer_names, graph.events.weights.tolist()) == (("advice", "friend"), [1, 1, -1])
+
+
+def test_a_table_sorted_by_relation_is_not_merged_without_a_notice(read):
+    rows = (f"n{i},n{i + 1},{kind}\n" for kind in ("advice", "friend") for i in range(500))
+    text = "from,to,relation\n" + "".join(rows)
+    with pytest.warns(Notice, match="'relation' is not read as layers"):
+        read(text)
+    with pytest.warns(Notice, match="'relation' is not read as layers"):
+        as_graph(pd.read_csv(io.StringIO(text)))
