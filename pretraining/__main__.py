@@ -1,4 +1,4 @@
-"""Makes the shipped weights, in about 95 minutes of one core: `python -m pretraining [FOLDER]`.
+"""Makes the shipped weights, in about 100 minutes of one core: `python -m pretraining [FOLDER]`.
 
 Progress is kept in the folder, so the same command goes on after a stop.
 """

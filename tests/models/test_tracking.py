@@ -103,6 +103,11 @@ def test_a_wrong_length_is_refused(times, every, message):
         fastrel.track(Graph([(0, 1), (1, 2), (2, 3)], times=times), MODEL, every=every)
 
 
+def test_periods_of_a_link_or_two_are_refused():
+    with pytest.raises(ValueError, match=r"100 periods have 2\.0 links each.*every="):
+        fastrel.track(Graph(np.arange(400).reshape(-1, 2) % 31, times=np.arange(200) // 2), MODEL)
+
+
 def test_too_many_periods_are_refused():
     with pytest.raises(ValueError, match="1,001 periods"):
         fastrel.track(Graph([(0, 1)] * 1001, times=np.arange(1001)), MODEL)

@@ -35,7 +35,8 @@ class NetworkEstimator(Checkpointed):
         """Labels for any graph, in `graph.nodes` order and numbered by falling size. A list gives a list."""
 
         def labels(inputs: Inputs, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-            request = Request(np.full(inputs.n_nodes, -1), self.n_groups, self.n_pioneers)
+            with_margin = getattr(self, "warm_start", True)
+            request = Request(np.full(inputs.n_nodes, -1), self.n_groups, self.n_pioneers, False, with_margin)
             groups = self._network.decoder.decode(EncodedGraph(inputs, codes, rng), request, rng)
             return renumber_by_size(groups.labels)[0]
 

@@ -20,7 +20,7 @@ def pass_bytes(graph: Graph) -> float:
     n_values = 0 if features is None else features.size  # of a sparse table, those that are stored
     width = 0 if features is None else min(features.shape[1], SETTINGS.n_components)
     of_links = 70 * n_entries + 250 * min(n_entries, SETTINGS.links_at_once)
-    return 3e7 + graph.n_nodes * (3500 + 20 * width) + of_links + 12 * n_values
+    return 3e7 + graph.n_nodes * (2400 + 15 * width) + of_links + 12 * n_values
 
 
 def training_bytes(graph: Graph, n_layers: int) -> float:

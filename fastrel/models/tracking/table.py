@@ -46,6 +46,11 @@ def track(graph: Any, model: GroupModel, *, every: Any = None) -> pd.DataFrame:
             f"there are {len(starts):,} periods, and the most is {SETTINGS.most_periods:,}: "
             "choose longer ones with every="
         )
+    if len(starts) > SETTINGS.few_periods and bounds[-1] < SETTINGS.least_links * len(starts):
+        raise ValueError(
+            f"the {len(starts):,} periods have {bounds[-1] / len(starts):.1f} links each, too few to show "
+            "groups: choose longer ones with every="
+        )
     model._check_options()
     model._check_graph(graph)
     timeline = Timeline(graph, bounds)

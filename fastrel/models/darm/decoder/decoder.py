@@ -31,6 +31,7 @@ class Request(NamedTuple):
     n_groups: int | None
     n_pioneers: int
     at_random: bool = False  # whether each choice is drawn, or the likeliest is taken
+    with_margin: bool = True  # a null test that has learned from few graphs is never sure enough for one
 
 
 class Outline(NamedTuple):
@@ -65,7 +66,7 @@ class Decoder(nn.Module):
         n_passes: int = SETTINGS.n_passes,
     ) -> Groups:
         least, for_size, most = SETTINGS.null_margin
-        margin = min(least + for_size / graph.n_nodes, most)
+        margin = min(least + for_size / graph.n_nodes, most) * request.with_margin
         peeling, _, doubt, first = self.outline(graph, request, graph.n_nodes, rng, margin)
         if not first.any():
             return Groups(first, one_hot(first), peeling)
