@@ -30,3 +30,8 @@ def check_choice(name: str, value: Any, choices: Iterable[Any]) -> None:
     choices = list(choices)
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_group_count(n_groups: int | None, n_nodes: int) -> None:
+    if n_groups is not None and n_groups > n_nodes:
+        raise ValueError(f"n_groups is {n_groups}, but the graph has only {n_nodes} nodes")

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastrel import _backends
-from fastrel._checks import check_integer
+from fastrel._checks import check_group_count, check_integer
 from fastrel._memory import require_memory
 from fastrel._seeds import Seed, draw_seed
 from fastrel.graph import Graph
@@ -389,8 +389,7 @@ class GroupModel(Model):
             _backends.resolve_device(self.device)
 
     def _check_graph(self, graph: Graph) -> None:
-        if self.n_groups is not None and self.n_groups > graph.n_nodes:
-            raise ValueError(f"n_groups is {self.n_groups}, but the graph has only {graph.n_nodes} nodes")
+        check_group_count(self.n_groups, graph.n_nodes)
 
     def _read_fit_options(self, graph: Graph, options: dict[str, Any]) -> dict[str, Any]:
         options = super()._read_fit_options(graph, options)

@@ -186,8 +186,10 @@ def test_a_newer_file_is_named(tmp_path):
         fastrel.load(tmp_path / "file")
 
 
-def opened(name):
-    description, tensors = read_model_file(next(path for path in FIXTURES if path.stem == name))
+def opened(name, version=1):
+    description, tensors = read_model_file(
+        next(path for path in FIXTURES if (path.parent.name, path.stem) == (f"v{version}", name))
+    )
     del description["sha256"]
     return description, tensors
 
@@ -232,15 +234,23 @@ def test_a_link_network_for_other_columns_is_not_run(tmp_path):
         load_rewritten(tmp_path, description, tensors).top_links(1)
 
 
+def test_weights_of_the_wrong_size_are_refused(tmp_path):
+    description, tensors = opened("darm", 2)
+    name = "model.network.decoder.null_test.0.bias"
+    tensors[name] = tensors[name][1:].copy()
+    with pytest.raises(ValueError, match=r"does not hold a valid model: .*size mismatch"):
+        load_rewritten(tmp_path, description, tensors)
+
+
 def test_a_file_names_no_other_class_option_or_attribute(tmp_path):
-    description, tensors = opened("sbm")
+    description, tensors = opened("sbm", 2)
     model = description["model"]
     for change, message in [
         ({"class": "read_graph"}, "is not one of"),
         ({"options": {"fit": 1}}, "unexpected keyword"),
         ({"options": {"n_groups": "many"}}, "n_groups must be"),
         ({"state": model["state"] | {"fit": 1}}, "does not know"),
-        ({"state": {}}, "lacks"),
+        ({"state": {}}, "lacks n_groups"),
     ]:
         with pytest.raises(ValueError, match=message):
             load_rewritten(tmp_path, description | {"model": model | change}, tensors)

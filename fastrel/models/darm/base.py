@@ -9,7 +9,7 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 
 from fastrel import _backends
-from fastrel._checks import check_integer
+from fastrel._checks import check_group_count, check_integer
 from fastrel._memory import free_gpu_bytes
 from fastrel.graph import Graph
 from fastrel.models.darm import costs
@@ -63,8 +63,7 @@ class NetworkEstimator(Checkpointed):
 
     def _readable(self, graph: Graph) -> Graph:
         """What the network reads of a graph. The user is told of the rest."""
-        if self.n_groups is not None and self.n_groups > graph.n_nodes:
-            raise ValueError(f"n_groups is {self.n_groups}, but the graph has only {graph.n_nodes} nodes")
+        check_group_count(self.n_groups, graph.n_nodes)
         if graph.directed:
             self._notify("DaRM does not use the links' direction: it reads the undirected links")
         if graph.signed:

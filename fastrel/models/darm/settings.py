@@ -5,6 +5,8 @@ The shipped weights were trained with these values, so a change to one needs new
 
 from dataclasses import dataclass
 
+from fastrel._backends.numba import blocks
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -58,4 +60,4 @@ SETTINGS = Settings()
 
 def row_runs(n_rows: int) -> list[slice]:
     """Runs of rows that stay in the cache."""
-    return [slice(start, start + SETTINGS.rows_at_once) for start in range(0, n_rows, SETTINGS.rows_at_once)]
+    return blocks(n_rows, SETTINGS.rows_at_once)
