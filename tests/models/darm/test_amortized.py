@@ -226,3 +226,10 @@ def test_a_version_1_file_keeps_the_rounds_that_it_learned():
             )
     assert nmi(TRUTH, model.partition(UNSEEN)) > 0.95
     assert model.loss_.shape == (30,)
+
+
+def test_a_version_1_file_keeps_clear_groups_apart():
+    model = fastrel.load(Path(__file__).parents[2] / "fixtures" / "v1" / "amortized-darm.fastrel")
+    for seed, (n_nodes, n_groups, mixing) in enumerate([(90, 4, 0.05), (90, 4, 0.02), (60, 3, 0.1)] * 2):
+        graph, truth = planted_partition(n_nodes, n_groups, mean_degree=12, mixing=mixing, random_state=seed)
+        assert nmi(truth, model.partition(graph)) > 0.95
