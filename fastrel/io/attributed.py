@@ -40,6 +40,8 @@ def add_link_values(records: Records, values: Columns, options: Options) -> None
         except (ValueError, TypeError) as error:
             name = list(values)[roles["weight"]]
             raise ValueError(f"a link's {name} is not a number ({error}); weight=False ignores it") from None
+    if "sign" in taken:
+        taken["sign"] = ["+" if sign is None else sign for sign in taken["sign"]]
     records.set_values(taken, replace(options, bipartite=False))
 
 

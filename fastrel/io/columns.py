@@ -34,6 +34,7 @@ _NOUN = (
 # The names of the other roles, in the form that `words` gives.
 WEIGHT = r"(edge |link )?weights?"
 VAGUE_WEIGHT = r"w|wt|value|count|strength|freq|frequency|rating|signs?"
+SIGN = r"(edge |link )?(signs?|polarity)"
 TIME = (
     r"(.* )?(date|dates|datetime|timestamp|at)|(date|timestamp) .*|(date |unix |event |edge |start )?times?"
 )

@@ -14,6 +14,7 @@ from fastrel.io import columns
 from fastrel.io.cells import is_number
 from fastrel.io.layout import SAMPLE_ROWS
 from fastrel.io.records import Options, Records
+from fastrel.io.signs import are_signs
 from fastrel.io.tables import Head
 
 LOG = logging.getLogger("fastrel.columns")  # the command line prints what this is told
@@ -22,7 +23,9 @@ LOG = logging.getLogger("fastrel.columns")  # the command line prints what this 
 _MOST_UNNAMED = 4
 _MANY = 20  # a pattern that holds in this many rows is no accident
 _WHOLE, _UNIX_TIME, _YEAR = r"-?\d+(\.0+)?", r"\d{9,13}(\.\d*)?", r"(19|20)\d\d(\d{4})?"
-_NO_END = "|".join((columns.WEIGHT, columns.VAGUE_WEIGHT, columns.TIME, columns.VAGUE_TIME, columns.LAYER))
+_NO_END = "|".join(
+    (columns.WEIGHT, columns.VAGUE_WEIGHT, columns.SIGN, columns.TIME, columns.VAGUE_TIME, columns.LAYER)
+)
 _SETTLE = "Pass source= and target="
 
 
@@ -180,7 +183,7 @@ def find_direction(table: Head) -> int | None:
 
 
 def find_roles(table: Head, ends: Sequence[int], options: Options) -> dict[str, int]:
-    """The columns of the "weight", "time" and "layer" that the table has, and of "direction" and "side"."""
+    """The table's columns for "weight", "sign", "time" and "layer", and for "direction" and "side"."""
     names, roles = table.labels, dict[str, int]()
     choices = {"weight": options.weight, "time": options.time, "layer": options.layer}
     for role, choice in choices.items():
@@ -194,8 +197,12 @@ def find_roles(table: Head, ends: Sequence[int], options: Options) -> dict[str, 
     for role, candidates in found.items():
         if choices.get(role) is None and (usable := [column for column in candidates if column in free]):
             free.remove(roles.setdefault(role, usable[0]))
+    if "weight" in roles and are_signs(table.column(roles["weight"])):
+        roles["sign"] = roles.pop("weight")
+    if options.weight is False:
+        roles.pop("sign", None)
 
-    numeric = [column for column in free if _are_numbers(table.column(column)[:_MANY])]
+    numeric = [at for at in free if _are_numbers(cells := table.column(at)[:_MANY]) or are_signs(cells)]
     numeric = [at for at in numeric if not columns.named(f"|(.* )?id|{columns.ROW_NUMBER}", [names[at]])]
     # A long table that is sorted by its kind of link shows only one kind in its first rows.
     least = 1 if len(table.sample) > SAMPLE_ROWS / 2 else 2
@@ -206,10 +213,13 @@ def find_roles(table: Head, ends: Sequence[int], options: Options) -> dict[str, 
             notify(f"the column {name!r} is not read as {role}s; pass {role}={name!r} if it is")
     if "time" in roles and options.time is None and _may_be_durations(table, roles["time"]):
         notify(f"read {names[roles['time']]!r} as when each link occurred; time=False ignores it")
-    if signs := [names[at] for at in columns.named("signs?", names) if at in free and options.weight is None]:
-        notify(f"the column {signs[0]!r} is not read: a link's sign is that of its weight, such as 1 or -1")
+    if signs := [
+        names[at] for at in columns.named(columns.SIGN, names) if at in free and options.weight is None
+    ]:
+        notify(f"the column {signs[0]!r} is not read: signs are + and -, positive and negative, or numbers")
     taken = [f"the columns {names[ends[0]]!r} and {names[ends[1]]!r} as ends"] if ends else []
     taken += [f"{names[roles[role]]!r} as {role}s" if role in roles else f"no {role}s" for role in choices]
+    taken += [f"{names[roles['sign']]!r} as signs"] if "sign" in roles else []
     LOG.info("took %s", ", ".join(taken))
     return roles
 
@@ -225,10 +235,12 @@ def _may_be_durations(table: Head, column: int) -> bool:
 def _roles_by_name(table: Head) -> dict[str, list[int]]:
     names, direction = table.labels, find_direction(table)
     vague = [at for at in columns.named(columns.VAGUE_WEIGHT, names) if _are_numbers(table.column(at))]
+    signs = [(at, table.column(at)) for at in columns.named(columns.SIGN, names)]
     times = columns.named(columns.TIME, names) + columns.named(columns.VAGUE_TIME, names)
     sides = columns.named("side", names) if {"source", "target"} <= set(names) else []  # as top_links has it
     return {
         "weight": columns.named(columns.WEIGHT, names) + vague,
+        "sign": [at for at, cells in signs if are_signs(cells) or _are_numbers(cells)],
         "time": [at for at in times if _are_numbers(table.column(at)) or _are_dates(table.column(at))],
         "layer": columns.named(columns.LAYER, names),
         "direction": [] if direction is None else [direction],
@@ -239,7 +251,7 @@ def _roles_by_name(table: Head) -> dict[str, list[int]]:
 def _roles_by_place(
     table: Head, ends: Sequence[int], free: list[int], options: Options
 ) -> dict[str, list[int]]:
-    """Without a header, dates and Unix times are times, and other numbers after the ends are weights."""
+    """Without a header, dates or Unix times are times, numbers after the ends weights, + and - signs."""
     times = [at for at in free if _are_dates(table.column(at)) or _all_match(_UNIX_TIME, table.column(at))]
     weights = [
         at for at in free if at == max(ends) + 1 and at not in times and _are_numbers(table.column(at))
@@ -252,7 +264,8 @@ def _roles_by_place(
                 f"the column {weights[0]}, from {cells[0]} to {cells[-1]}, may hold weights or times: "
                 f"pass weight={weights[0]} or time={weights[0]}"
             )
-    return {"weight": weights, "time": times}
+    signs = [at for at in free if are_signs(table.column(at))]
+    return {"weight": weights, "sign": signs, "time": times}
 
 
 def split_modes(records: Records, table: Head, ends: Sequence[int], options: Options) -> None:

@@ -87,7 +87,8 @@ def _reading_bytes(table: Table, ends: tuple[int, int], roles: dict[str, int]) -
     else:
         per_id = 10 + 2 * len("".join(ids).encode(errors="replace")) / len(ids)
     per_row = 2 * per_id + 8 * len(roles) + 100 * ("time" in roles or "layer" in roles)
-    return table.working_bytes + table.n_rows * per_row + merge_bytes(table.n_rows, "weight" in roles)
+    is_weighted = "weight" in roles or "sign" in roles
+    return table.working_bytes + table.n_rows * per_row + merge_bytes(table.n_rows, is_weighted)
 
 
 def _read_links(table: Table, ends: tuple[int, int], roles: dict[str, int]) -> tuple[Records, dict[str, Any]]:

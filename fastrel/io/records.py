@@ -13,6 +13,7 @@ from fastrel.graph.ids import with_side
 from fastrel.graph.merge import equal_but_for_rounding
 from fastrel.graph.node_table import take_rows
 from fastrel.graph.times import as_dates, as_times
+from fastrel.io.signs import signed_weights
 
 Column = str | int | bool | None
 
@@ -71,6 +72,8 @@ class Records:
     def set_values(self, values: dict[str, Any], options: Options) -> None:
         """Take the columns that `find_roles` named. Times or layers that nobody asked for stop nothing."""
         self.weights, self.layers = values.get("weight"), values.get("layer")
+        if "sign" in values:
+            self.weights = signed_weights(self.weights, values["sign"])
         if "layer" in values and options.layer is None and pd.Series(self.layers).replace("", None).hasnans:
             self.layers = None
             notify("left out the layers, since some links have none")

@@ -127,14 +127,43 @@ def test_a_word_above_dates_is_a_header(read):
 @pytest.mark.parametrize(
     ("text", "notice"),
     [
-        ("from,to,sign\na,b,+\nb,c,-\n", "'sign' is not read"),
-        ("from,to,weight,sign\na,b,2,1\nb,c,3,-1\n", "'sign' is not read"),
+        ("from,to,sign\na,b,leo\nb,c,virgo\n", "'sign' is not read"),
+        ("from,to,strand\na,b,+\nb,c,-\n", "pass weight='strand'"),
         ("from,to,layer\na,b,road\nb,c,\n", "left out the layers"),
     ],
 )
 def test_a_column_that_nobody_asked_for_stops_nothing(read, text, notice):
     with pytest.warns(Notice, match=notice):
         assert read(text).n_edges == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "weights"),
+    [
+        ("from,to,sign\na,b,+\nb,c,-\n", {}, [1, -1]),
+        ("from,to,sign\na,b,-\nb,c,+\n", {}, [-1, 1]),
+        ("a b +\nb c −\n", {}, [1, -1]),
+        ("polarity,from,to\nPositive,a,b\nnegative,b,c\n", {}, [1, -1]),
+        ("from,to,weight\na,b,+\nb,c,-\n", {}, [1, -1]),
+        ("from,to,effect\na,b,+\nb,c,-\n", {"weight": "effect"}, [1, -1]),
+        ("from,to,weight,sign\na,b,2,+\nb,c,3,-\n", {}, [2, -3]),
+        ("from,to,weight,sign\na,b,2,1\nb,c,3,-1\n", {}, [2, -3]),
+        ("from,to,score,sign\na,b,2,+\nb,c,-3,-\n", {"weight": "score"}, [2, -3]),
+        ("from,to,sign\na,b,+\nb,c,-\n", {"weight": False}, [None, None]),
+    ],
+)
+def test_signs_are_read(read, text, options, weights):
+    expected = dict(zip([("a", "b"), ("b", "c")], weights, strict=True))
+    assert links_of(read(text, **options)) == expected
+    if "," in text:
+        assert links_of(as_graph(pd.read_csv(io.StringIO(text)), **options)) == expected
+
+
+def test_signs_are_read_from_attributes_and_an_unknown_one_is_refused(read):
+    graph = nx.Graph([(0, 1, {"sign": "+"}), (1, 2, {"sign": "-", "weight": 3}), (2, 3)])
+    assert as_graph(graph).weights.tolist() == [1, -3, 1]
+    with pytest.raises(ValueError, match=r"sign of link number 3 is '\?'.*weight=False"):
+        read("from,to,sign\na,b,+\nb,c,-\nc,d,?\n")
 
 
 def test_the_keys_of_a_multigraph_are_no_weights():
