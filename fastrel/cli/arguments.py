@@ -84,7 +84,9 @@ def build_parser() -> ArgumentParser:
             "--model", choices=MODELS, help="default: darm with features, else assortative-sbm"
         )
     track.add_argument(
-        "--every", metavar="LENGTH", help="such as 10, or for dates 6h, day or month (default: each time)"
+        "--every",
+        metavar="LENGTH",
+        help="such as 10, or for dates 6h, day or month (default: each time)",
     )
     track.add_argument(
         "--out", type=Path, metavar="FILE", help=".csv, .tsv or .xlsx (default: standard output)"

@@ -14,6 +14,7 @@ from fastrel.graph.times import as_dates
 _CALENDAR = {"week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 _SPELLINGS = {"w": "week", "ms": "month", "me": "month", "q": "quarter", "qs": "quarter", "qe": "quarter"}
 _SPELLINGS |= {"m": "month", "y": "year", "ys": "year", "ye": "year"}
+_UNIX_SPAN = 1e8, 1e10  # seconds from 1970 to 1973 and to 2286
 _ROUNDING = 1e-9  # of a period, so that 0.3 lies in the period that starts at 3 × 0.1
 
 
@@ -21,23 +22,36 @@ def periods_of(graph: Graph, every: Any) -> tuple[pd.Index, np.ndarray]:
     """The start of each period that has an event, and the bounds of its rows in `graph.events`."""
     times = graph.times
     if times is None or not len(times):
-        raise ValueError("this graph has no times: give it times=, or read it with time=")
+        raise ValueError("this graph has no times: read it with time= and the name of their column")
+    is_length = isinstance(every, str | timedelta | np.timedelta64)
+    seconds = seconds_since_1970(graph) if graph.dated or is_length else None
     if every is None:
         starts = times
-    elif graph.dated:
-        starts = _dated_starts(times, every)
     else:
-        starts = _plain_starts(times, every)
+        starts = _plain_starts(times, every) if seconds is None else _dated_starts(seconds, every)
     firsts = np.flatnonzero(np.diff(starts, prepend=-np.inf))
     starts = starts[firsts]
-    if not graph.dated and abs(starts).max() < 2**53 and not (starts % 1).any():
+    if seconds is None and abs(starts).max() < 2**53 and not (starts % 1).any():
         starts = starts.astype(np.int64)
-    return as_dates(starts) if graph.dated else pd.Index(starts), np.r_[firsts, len(times)]
+    return pd.Index(starts) if seconds is None else as_dates(starts), np.r_[firsts, len(times)]
+
+
+def seconds_since_1970(graph: Graph) -> np.ndarray | None:
+    """The events' times, if they are dates or may be Unix times, in seconds down to nanoseconds."""
+    if graph.dated or (times := graph.times) is None:
+        return graph.times
+    for ticks in (1, 1e3, 1e6, 1e9):
+        if _UNIX_SPAN[0] <= times[0] / ticks and times[-1] / ticks < _UNIX_SPAN[1]:
+            return times / ticks
+    return None
 
 
 def _plain_starts(times: np.ndarray, every: Any) -> np.ndarray:
     if isinstance(every, bool) or not isinstance(every, Real) or not 0 < float(every) < np.inf:
-        raise ValueError(f"these times are plain numbers, so every must be a positive number, not {every!r}")
+        raise ValueError(
+            f"the times run from {times[0]:.15g} to {times[-1]:.15g} and are plain numbers, not dates: "
+            f"so every= must be a positive number in their unit, not {every!r}"
+        )
     steps = (times - times[0]) / float(every)
     numbers = np.floor(steps + _ROUNDING)
     on_border = steps - numbers < _ROUNDING
@@ -49,7 +63,7 @@ def _plain_starts(times: np.ndarray, every: Any) -> np.ndarray:
 
 def _dated_starts(times: np.ndarray, every: Any) -> np.ndarray:
     """Periods count from the first day's midnight, or are the calendar's weeks, months and so on."""
-    refusal = ValueError(f"the times are dates, so every must be like 'day', '6h' or 'month', not {every!r}")
+    refusal = ValueError(f"the times are dates, so every= must be like 'day', '6h' or 'month', not {every!r}")
     if isinstance(every, str):
         if not re.search("[A-Za-z]", every):  # pandas would take a bare number for nanoseconds
             raise refusal

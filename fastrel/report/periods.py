@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from fastrel.graph import Graph
 from fastrel.graph.ids import id_array
+from fastrel.graph.periods import seconds_since_1970
 from fastrel.graph.times import as_dates
 from fastrel.plot.colours import value_text
 from fastrel.report.network import PageNetwork
@@ -72,10 +73,12 @@ def _links_by_period(graph: Graph, periods: pd.Index) -> list[np.ndarray] | None
 
     They are taken so if the first event lies in the first period, and the last event in the last.
     """
-    if graph.times is None or len(periods) < 2 or periods.dtype.kind not in ("M" if graph.dated else "iuf"):
+    is_dated = periods.dtype.kind == "M"
+    numbers = seconds_since_1970(graph) if is_dated else graph.times
+    if numbers is None or len(periods) < 2 or periods.dtype.kind not in ("M" if graph.dated else "Miuf"):
         return None
-    times, rows = as_dates(graph.times) if graph.dated else graph.times, graph.event_links()
-    starts = periods.to_numpy("datetime64[us]" if graph.dated else float)
+    times, rows = as_dates(numbers) if is_dated else numbers, graph.event_links()
+    starts = periods.to_numpy("datetime64[us]" if is_dated else float)
     firsts = np.searchsorted(times, starts)
     end = starts[-1] + 1.15 * np.diff(starts).max()  # a month may be a ninth longer than the one before it
     if not (firsts[0] == 0 < firsts[1] and firsts[-1] < len(times) and times[-1] <= end):

@@ -1,5 +1,7 @@
 """`track`: changes are found where they are, sparse periods borrow strength, and numbers last."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,6 +89,28 @@ DATES = ["2024-01-31 10:00", "2024-02-01 09:00", "2024-02-06 12:00"]
 def test_periods_are_named_by_their_starts(times, every, starts):
     graph = Graph([(0, 1), (1, 2), (2, 3)], times=times)
     assert list(periods_of(graph, every)[0]) == (list(pd.to_datetime(starts)) if graph.dated else starts)
+
+
+@pytest.mark.parametrize("ticks", [1, 1000, 10**9])
+def test_unix_times_take_the_calendars_periods(ticks):
+    seconds = pd.to_datetime(["2024-01-05", "2024-01-31", "2024-03-01"]).as_unit("s").asi8
+    graph = Graph([(0, 1), (1, 2), (2, 3)], times=seconds * ticks)
+    starts, bounds = periods_of(graph, "month")
+    assert (list(starts), list(bounds)) == (list(pd.to_datetime(["2024-01-01", "2024-03-01"])), [0, 2, 3])
+    assert periods_of(graph, 86_400 * ticks)[0][0] == seconds[0] * ticks
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("from,to\na,b\n", "no times: read it with --time and"),
+        ("from,to,time\na,b,1\nb,c,9\n", "run from 1 to 9.*not dates: so --every must be"),
+    ],
+)
+def test_the_command_line_names_its_own_options(tmp_path, capsys, text, message):
+    (path := tmp_path / "links.csv").write_text(text)
+    assert run(["track", str(path), "--every", "month"]) == 2
+    assert re.search(message, capsys.readouterr().err)
 
 
 @pytest.mark.parametrize(

@@ -26,8 +26,8 @@ def track(graph: Any, model: GroupModel, *, every: Any = None) -> pd.DataFrame:
     ----------
     graph : anything that `as_graph` takes, with times.
     model : any model of groups. Its clones are fitted, about two for each period; it stays as it is.
-    every : the periods' length: a number, or for dates a timedelta or a text such as "6h", "day", "2 weeks"
-        or "month". By default each distinct time is a period. `period` is the time at which one starts.
+    every : the periods' length: a number, or for dates and Unix times a timedelta or a text such as "6h",
+        "day", "2 weeks" or "month". By default each distinct time is a period. `period` is when one starts.
 
     Examples
     --------
