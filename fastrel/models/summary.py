@@ -75,10 +75,11 @@ def typical_nodes(links: np.ndarray, labels: np.ndarray, n_nodes: int) -> list[n
 
 
 def group_table(model: FittedGroups, n_groups: int, n_nodes: int = 5) -> pd.DataFrame:
-    """For the largest groups: `size`, the share of their links that stay `inside`, and `typical` names."""
-    graph = model.graph_
+    """For the largest groups: `size`, the share of their positive links `inside`, and `typical` names."""
+    graph = model.graph_.positive()
+    counts = count_blocks(graph.links, model.labels_, model.n_groups_)
     typical = typical_nodes(graph.links, model.labels_, n_nodes)[:n_groups]
-    inside, touching = (part[: len(typical)] for part in inside_and_touching(links_between(model)))
+    inside, touching = (part[: len(typical)] for part in inside_and_touching(counts))
     return pd.DataFrame(
         {
             "size": group_sizes(model)[: len(typical)],
@@ -125,7 +126,8 @@ def as_html(model: FittedGroups, title: str, subtitle: str) -> str:
     """For a notebook. It leaves out the confidences, which an SBM would have to sample first."""
     table = group_table(model, _N_SHOWN)
     table["typical"] = table["typical"].map(", ".join)
-    table.columns = pd.Index(["nodes", "links inside", "typical nodes"], name="group")
+    inside = "positive links inside" if model.graph_.signed else "links inside"
+    table.columns = pd.Index(["nodes", inside, "typical nodes"], name="group")
     rows = table.to_html(na_rep="", float_format="{:.0%}".format, border=0)
     # The class keeps a notebook from reading the $ in a name as mathematics.
     return (

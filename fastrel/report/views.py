@@ -73,9 +73,10 @@ def group_words(network: PageNetwork, labels: np.ndarray, n_groups: int, given: 
 
 
 def group_counts(network: PageNetwork, labels: np.ndarray, n_groups: int, rows: Any = slice(None)) -> View:
-    """Each node's group, and each group's nodes and links, among these rows of the whole graph's links."""
-    sizes = np.bincount(labels, minlength=n_groups)[:n_groups]
-    between = count_blocks(network.graph.links[rows], labels, n_groups + 1).astype(int)
+    """Each node's group, and each group's nodes and positive links, among these rows of the graph's links."""
+    graph, sizes = network.graph, np.bincount(labels, minlength=n_groups)[:n_groups]
+    links = graph.links[rows] if graph.weights is None else graph.links[rows][graph.weights[rows] > 0]
+    between = count_blocks(links, labels, n_groups + 1).astype(int)
     inside, touching = (counts[:n_groups].tolist() for counts in inside_and_touching(between))
     view = {"sizes": sizes.tolist(), "inside": inside, "touching": touching}
     view["labels"] = pack((labels[network.order] + 1) % (n_groups + 1))

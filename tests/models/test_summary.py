@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from fastrel import SBM, LinkPredictor
+from fastrel import SBM, Graph, LinkPredictor
 from fastrel.models.summary import group_table, runners_up
+from fastrel.report.network import PageNetwork
+from fastrel.report.views import group_counts
 from tests.given import Given
 from tests.odd_graphs import ODD_GRAPHS, two_teams
 
@@ -34,6 +36,19 @@ def test_typical_nodes_have_most_links_at_home():
         "inside": [2 / 4, 1 / 3],
         "typical": [["c", "a"], ["d", "e"]],
     }
+
+
+def test_negative_links_are_not_links_inside():
+    edges = [("a", "b"), ("a", "c"), ("b", "c"), ("c", "d"), ("d", "e"), ("a", "d"), ("b", "e")]
+    model = Given([0, 0, 0, 1, 1]).fit(Graph(edges, weights=[-1, 1, 1, 1, 1, -1, -1]))
+    assert group_table(model, 5, 1).to_dict("list") == {
+        "size": [3, 2],
+        "inside": [2 / 3, 1 / 2],
+        "typical": [["c"], ["d"]],
+    }
+    assert "positive links inside" in model._repr_html_()
+    counts = group_counts(PageNetwork(model.graph_), model.labels_, 2)
+    assert (counts["inside"], counts["touching"]) == ([2, 1], [3, 2])
 
 
 def test_runners_up():

@@ -74,6 +74,7 @@ function groupPanel({ view, group }) {
     shares.filter((entry) => entry.isMember === isMember),
   );
   const [inside, touching] = [view.inside[group], view.touching[group]];
+  const kind = DATA.links.signed ? "positive link" : "link";
   const shareRows = (entries) =>
     pagedList(entries, ({ node, share }) =>
       row(nodeLink(node), shareText(share), ["mainly in ", groupLink(view, view.groupOf(node))]),
@@ -90,8 +91,8 @@ function groupPanel({ view, group }) {
       counted(view.sizes[group], "node"),
       partial.length > 0 && `, and ${figure(partial.length)} more shared with other groups`,
       touching
-        ? `. ${figure(inside)} of its ${counted(touching, "link")} (${percent(inside / touching)}) stay inside it.`
-        : ", without links.",
+        ? `. ${figure(inside)} of its ${counted(touching, kind)} (${percent(inside / touching)}) stay inside it.`
+        : `, without ${kind}s.`,
     ),
     view.marks[group] && [
       heading("What marks it"),
