@@ -71,12 +71,17 @@ def two_mode(name, seed):
     return row | {"found": hidden[top.source, top.target].sum(), "promised": top.probability.sum()}
 
 
-def next_links(name, seed, directed=False):
-    """Trained on the first 80% of the events: the later new pairs in the top 1,000, either way round."""
+def next_links(name, seed):
+    """Trained on the first 80% of the events: the later new pairs in the top 1,000, either way round.
+
+    With `GRAPH:directed` a link counts only in its own direction, and an answer to a one-way link is new.
+    """
+    name, _, kind = name.partition(":")
+    directed, pair = (True, tuple) if kind else (False, frozenset)
     with np.load(DATA_DIR / f"{name}.npz") as arrays:
         edges, times, weights = arrays["edges"], arrays["times"], arrays.get("weights")
     cut, nodes = int(0.8 * len(edges)), np.arange(edges.max() + 1)
-    later = set(map(frozenset, edges[cut:].tolist())) - set(map(frozenset, edges[:cut].tolist()))
+    later = set(map(pair, edges[cut:].tolist())) - set(map(pair, edges[:cut].tolist()))
     graph = fastrel.Graph(
         edges[:cut],
         nodes=nodes,
@@ -93,7 +98,7 @@ def next_links(name, seed, directed=False):
     }
     tops = {label: model.top_links(1000) for label, model in models.items()}
     found = {
-        label: len(later & set(map(frozenset, zip(top.source, top.target, strict=True))))
+        label: len(later & set(map(pair, zip(top.source, top.target, strict=True))))
         for label, top in tops.items()
     }
     return found | {"promised": tops["LinkPredictor"].probability.sum()}
@@ -145,7 +150,10 @@ PARTS = {
         two_mode,
         ["amazon-photo:1000", "wiki:800", "cora:1200", "citeseer:1500", "acm:1000", "flickr-attr:2000"],
     ),
-    "time": (next_links, ["college-msg", "bitcoin-alpha", "high-school"]),
+    "time": (
+        next_links,
+        ["college-msg", "bitcoin-alpha", "high-school", "college-msg:directed", "bitcoin-alpha:directed"],
+    ),
     "values": (values, ["pbmc", "raw/USAir97.net", "lazega", "bitcoin-alpha"]),
     "new-nodes": (new_nodes, ["cora", "citeseer", "wiki", "acm", "facebook-ego-1684"]),
     "suspicious": (suspicious, ["cora", "ca-grqc", "polblogs", "email-eu-core", "facebook-ego-1684"]),

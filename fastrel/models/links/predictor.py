@@ -82,7 +82,7 @@ class LinkPredictor(Model):
     """
 
     _uses_direction = _uses_weights = _uses_signs = _uses_times = _uses_layers = True
-    _derived = (*Model._derived, "_scorer", "_link_kinds", "_likelihood_ratios", "_new_node_scorer")
+    _derived = (*Model._derived, "_scorer", "_link_kinds", "_ranked_links", "_new_node_scorer")
     _stored = stored.fields(
         model_=stored.OrNone(Fitted()),
         _features=STORED_FEATURES,
@@ -150,12 +150,11 @@ class LinkPredictor(Model):
         check_integer("k", k, 0)
         check_number("spurious", spurious, 0, 0.99, above=True)
         with _backends.limit_threads(self.n_threads):
-            ratios = self._likelihood_ratios
-        rows = np.argsort(ratios, kind="stable")[:k]
+            rows, ratios = (part[:k] for part in self._ranked_links)
         links = self.graph_.positive().links[rows]
         if self.graph_.sides is not None and not self.graph_.directed:
             links = np.where(self.graph_.sides[links[:, :1]] == 1, links[:, ::-1], links)
-        return self._link_table(links, suspicious.chance_of_being_real(ratios[rows], spurious))
+        return self._link_table(links, suspicious.chance_of_being_real(ratios, spurious))
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -269,8 +268,8 @@ class LinkPredictor(Model):
             return self._scorer_for(Topology(self.graph_))
 
     @cached_property
-    def _likelihood_ratios(self) -> np.ndarray:
-        """For each positive link. The vectors of `embed` are left out, since they have seen every link."""
+    def _ranked_links(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the positive links. The vectors of `embed` are left out, since they have seen every link."""
         rng, whole = np.random.default_rng(self._diffusion_seed), Topology(self.graph_)
         n_folds = SETTINGS.n_folds if self.model is None else SETTINGS.n_costly_folds
         folds = suspicious.covering_folds(whole.graph.n_edges, n_folds, rng)
@@ -278,7 +277,7 @@ class LinkPredictor(Model):
         require_memory(n_bytes, "scoring every link", "use fewer n_threads, or a part of the graph")
         with self._progress(total=len(folds)) as bar:
             tasks = self._fold_tasks(suspicious.describe_hidden, whole, folds, None, rng, bar)
-            return suspicious.likelihood_ratios(folds, run_tasks(tasks, self._ahead(None)), rng)
+            return suspicious.rank_links(folds, run_tasks(tasks, self._ahead(None)), rng)
 
     def _has_new_nodes(self, nodes: np.ndarray) -> bool:
         has_features = self._features is not None and hasattr(self, "_reads_all_kinds")

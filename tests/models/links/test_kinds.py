@@ -167,13 +167,22 @@ def test_suspicious_links_are_the_random_ones():
     graph, rng = geometric(600), np.random.default_rng(1)
     added = Graph(rng.integers(600, size=(18, 2)), nodes=range(600))
     model = LinkPredictor().fit(Graph(np.r_[graph.links, added.links], nodes=range(600)))
-    table = model.suspicious_links(10**6)
+    table = model.suspicious_links(10**6, spurious=18 / model.graph_.n_edges)
     assert (len(table), list(table)) == (model.graph_.n_edges, ["source", "target", "probability"])
     assert table.probability.is_monotonic_increasing
-    assert added.adjacency()[table.source[:18], table.target[:18]].sum() >= 11
-    assert table.probability[:10].max() < 0.5 < 0.99 < table.probability.median()
+    assert (found := added.adjacency()[table.source[:18], table.target[:18]].sum()) >= 11
+    assert (1 - table.probability[:18]).sum() == pytest.approx(found, rel=0.25)
+    assert table.probability[:5].max() < 0.5 < 0.99 < table.probability.median()
     with pytest.raises(ValueError, match="spurious"):
         model.suspicious_links(1, spurious=0)
+
+
+def test_suspicious_links_promise_no_more_errors_than_were_assumed():
+    """The links between these groups look like random pairs, and are many."""
+    graph = fastrel.datasets.planted_partition(120, 12, mean_degree=8, mixing=0.15)[0]
+    errors = 1 - LinkPredictor().fit(graph).suspicious_links(graph.n_edges).probability
+    assert errors.sum() == pytest.approx(0.01 * graph.n_edges, rel=0.05)
+    assert errors.max() < 0.5
 
 
 @pytest.mark.parametrize("options", [{}, {"directed": True}, {"bipartite": True}])
