@@ -157,7 +157,7 @@ def slides():
             trace.append(sampler.advance(1, averaging=True))
             sampled.append(link_probabilities(model, sampler.state(), np.argsort(order)[pairs]))
         chain = Chain([sampler.take_average()], np.concatenate(trace), 0, order)
-        of_means = link_probabilities(model, in_graph_order(model, chain, None).windows[0], pairs)
+        of_means = link_probabilities(model, in_graph_order(model, chain, graph).windows[0], pairs)
         rows[name] = {
             "mean parameters": metrics.perplexity(split.test_labels, of_means),
             "mean over samples": metrics.perplexity(split.test_labels, np.mean(sampled, axis=0)),

@@ -10,12 +10,12 @@ from sklearn.base import clone
 
 from fastrel.distributed import start
 from fastrel.distributed.group import GroupRanks
+from fastrel.distributed.pieces import HeldPieces
 from fastrel.distributed.rows import Rows, whole_matrix
 from fastrel.graph import Graph
 from fastrel.graph.ids import id_array
 from fastrel.graph.values import DENSE_CELLS
 from fastrel.models.mixed.base import MixedMembership, fitted_from, trace_frame
-from fastrel.models.mixed.fitting import in_graph_order
 from fastrel.models.mixed.links import of_nodes
 from fastrel.models.mixed.memberships import summed_memberships
 from fastrel.models.mixed.totals import links_to_expect, matched
@@ -28,13 +28,14 @@ from fastrel.sampling.chain import Chain
 
 @dataclass(frozen=True)
 class Holding:
-    """A rank's nodes, and their rows of the adjacency matrix in the chain's order."""
+    """A rank's nodes in the chain, their rows of the adjacency matrix in its order, and the nodes `aside`."""
 
     rows: Rows
     nodes: np.ndarray
-    positions: np.ndarray  # in the whole graph
+    positions: np.ndarray  # in the graph without its pieces
     bipartite: bool
     graph: Graph | None  # the whole, if the rank was given it
+    aside: HeldPieces | None
 
 
 class Shard:
@@ -52,8 +53,19 @@ class Shard:
     ) -> None:
         self._estimator, self._model, self._chain = clone(estimator), model, chain
         self._holding, self._ranks = holding, ranks
-        self.nodes_, self.n_groups_, self.trace_ = holding.nodes, model.n_groups, trace_frame(model, [chain])
+        self.nodes_, self._positions, self.trace_ = (
+            holding.nodes,
+            holding.positions,
+            trace_frame(model, [chain]),
+        )
         windows = self._calibrated()
+        if (aside := holding.aside) is not None:
+            self.nodes_ = np.concatenate([holding.nodes, aside.nodes])
+            self._positions = np.r_[
+                np.flatnonzero(aside.pieces.numbers < 0)[holding.positions], aside.positions
+            ]
+            model, windows = aside.pieces.appended_to(model, windows, self._positions, ranks)
+        self.n_groups_, self._n_nodes = model.n_groups, ranks.sum(len(self.nodes_))
         memberships = summed_memberships(model, windows)
         labels = memberships.argmax(axis=1)
         order = self._by_falling_size(labels)
@@ -61,13 +73,13 @@ class Shard:
             np.argsort(order)[labels],
             normalized_memberships(memberships, order),
         )
-        if model.n_slots and holding.rows.shape[0] * model.n_groups <= DENSE_CELLS:  # as in a whole model
+        if model.n_slots and self._n_nodes * model.n_groups <= DENSE_CELLS:  # as in a whole model
             self.memberships_ = sp.csr_array(self.memberships_).toarray()
         self.degree_corrections_ = np.mean([window.corrections for window in windows], 0, np.float64)
         self.strengths_ = np.mean([window.strengths[0, order] for window in windows], 0, np.float64)
         self._confidences: Any = None
         if holding.rows.nnz <= 2 * start.MOST_GATHERED:
-            whole, positions = self.gather(), ranks.collect(holding.positions)
+            whole, positions = self.gather(), ranks.collect(self._positions)
             shares = [None] * ranks.size if whole is None else [confidences(whole)[own] for own in positions]
             self._confidences = ranks.exchange(shares)[0]
 
@@ -97,25 +109,24 @@ class Shard:
             n_bytes = 0 if ranks.rank else 24 * n_cells + 40 * holding.rows.nnz
             ranks.require_memory(n_bytes, "gathering this model", "let each rank write its own rows")
             order, windows = ranks.collect(holding.positions), _joined(ranks.collect(self._chain.windows))
-            graph = holding.graph or self._gather_graph(order)
+            graph = holding.graph or self._gather_graph()
             if ranks.rank or graph is None:
                 return None
             chain = self._chain._replace(windows=windows, nodes=np.concatenate(order))
-            return fitted_from(
-                self._estimator, graph, self._model, in_graph_order(self._model, chain, graph.sides)
-            )
+            pieces = None if holding.aside is None else holding.aside.pieces
+            return fitted_from(self._estimator, graph, self._model, chain, pieces)
 
     def _by_falling_size(self, labels: np.ndarray) -> np.ndarray:
         """The order that `renumber_by_size` would give the communities, from the labels of all ranks."""
-        firsts = np.full(self.n_groups_, self._holding.rows.shape[0])
-        np.minimum.at(firsts, labels, self._holding.positions)
+        firsts = np.full(self.n_groups_, self._n_nodes)
+        np.minimum.at(firsts, labels, self._positions)
         sizes = self._ranks.sum(np.bincount(labels, minlength=self.n_groups_))
         return np.lexsort((np.min(self._ranks.gather(firsts), axis=0), -sizes))
 
     def _calibrated(self) -> list[State]:
         holding, ranks, windows = self._holding, self._ranks, self._chain.windows
-        sides = np.array([side for side, _ in self.nodes_], np.int8) if holding.bipartite else None
-        n_links = links_to_expect(self._chain)
+        sides = np.array([side for side, _ in holding.nodes], np.int8) if holding.bipartite else None
+        n_links = links_to_expect(self._chain, holding.rows.nnz // 2, holding.bipartite)
         if len(windows) == 1:
             return matched(self._model, windows, n_links, sides, ranks)
         # Only a small graph has several windows, so each rank can hold them whole to match their communities.
@@ -126,17 +137,19 @@ class Shard:
             of_nodes(window, holding.positions) for window in aligned([of_nodes(one, back) for one in whole])
         ]
 
-    def _gather_graph(self, positions: list[np.ndarray]) -> Graph | None:
-        nodes, adjacency = self._ranks.collect(self.nodes_), whole_matrix(self._holding.rows, self._ranks)
-        if adjacency is None:
+    def _gather_graph(self) -> Graph | None:
+        holding, ranks = self._holding, self._ranks
+        nodes, positions = ranks.collect(self.nodes_), ranks.collect(self._positions)
+        in_chain = ranks.collect(self._positions[: len(holding.nodes)])
+        aside = [] if holding.aside is None else ranks.collect(holding.aside.links)
+        if (adjacency := whole_matrix(holding.rows, ranks)) is None:
             return None
-        order = np.concatenate(positions)
-        sources, targets = (order[ends] for ends in sp.triu(adjacency).coords)
-        ids = np.concatenate(nodes)[np.argsort(order)]
-        return Graph.from_positions(ids, sources, targets, bipartite=self._holding.bipartite)
+        ends = np.hstack([np.concatenate(in_chain)[np.array(sp.triu(adjacency).coords)], *aside])
+        ids = np.concatenate(nodes)[np.argsort(np.concatenate(positions))]
+        return Graph.from_positions(ids, *ends, bipartite=holding.bipartite)
 
     def __repr__(self) -> str:
-        share = f"{len(self.nodes_):,} of {self._holding.rows.shape[0]:,} nodes"
+        share = f"{len(self.nodes_):,} of {self._n_nodes:,} nodes"
         return f"Shard(rank {self._ranks.rank} of {self._ranks.size}: {share}, {self.n_groups_} communities)"
 
 

@@ -10,6 +10,7 @@ from fastrel._ranks import ALONE
 from fastrel.distributed import parts
 from fastrel.distributed.group import GroupRanks
 from fastrel.distributed.kernel import ShardKernel
+from fastrel.distributed.pieces import HeldPieces, set_aside
 from fastrel.distributed.rows import Rows
 from fastrel.distributed.shard import Holding, Shard
 from fastrel.distributed.start import partition
@@ -42,6 +43,7 @@ def fit_sharded(
         with shared_between(model, ranks), limit_threads(model.n_threads):
             fit = ShardedFit(model, plan, ranks)
             fit.read_part(part) if graph is None else fit.read_whole(graph)
+            fit.set_pieces_aside()
             blockmodel, (chain,) = fit.run()
             if fit.holding is None:  # the checkpoint held the finished chain
                 fit.distribute(blockmodel, np.concatenate(ranks.gather(chain.nodes)))
@@ -69,6 +71,7 @@ class ShardedFit(MixedFit):
     nodes: np.ndarray
     holding: Any = None
     graph: Graph | None = None
+    aside: HeldPieces | None = None
 
     def __init__(self, estimator: MixedMembership, plan: FitPlan, ranks: GroupRanks) -> None:
         super().__init__(estimator, plan, chain_ranks=ALONE)  # every rank takes part in the one chain
@@ -90,6 +93,12 @@ class ShardedFit(MixedFit):
         shares = self.ranks.gather(digest(np.diff(rows.own.indptr), rows.own.indices))
         found = digest(np.array(shares, "S"), np.array(self.bipartite))
         self._open(f"parts with {len(self.nodes):,} nodes and {rows.nnz // 2:,} links ({found})")
+
+    def set_pieces_aside(self) -> None:
+        if self.plan.sets_pieces_aside:
+            self.extent, self.aside = set_aside(self.extent, self.nodes, self.ranks)
+        if self.aside is not None:
+            self.nodes = self.nodes[self.aside.pieces.numbers < 0]
 
     def _open(self, graph: str) -> None:
         self.progress = self.open_checkpoint({"the kind of fit": "sharded", "the graph": graph})
@@ -120,7 +129,7 @@ class ShardedFit(MixedFit):
         self.ranks.agree({"the kernel's layout, which follows the device": (width, part_bits)})
         rows = self.extent = parts.renumbered(self.extent, order, part_bits, self.ranks)
         positions = order[rows.held].copy()
-        self.holding = Holding(rows, self.nodes[positions], positions, self.bipartite, self.graph)
+        self.holding = Holding(rows, self.nodes[positions], positions, self.bipartite, self.graph, self.aside)
         del self.nodes
         return device
 

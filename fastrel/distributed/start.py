@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from fastrel.distributed.group import GroupRanks
 from fastrel.distributed.louvain import move_nodes, volumes_of
 from fastrel.distributed.rows import Entries, Rows, scatter, whole_matrix
-from fastrel.models.mixed.start import starting_partition
+from fastrel.models.mixed.start import starting_partition, without_overlaps
 from fastrel.models.sbm import group_clusters
 from fastrel.partition import compact
 
@@ -30,7 +30,8 @@ class _Grouping(NamedTuple):
 def partition(rows: Rows, n_groups: int | None, seed: int, is_whole: bool, ranks: GroupRanks) -> np.ndarray:
     """A group for each of this rank's rows. A whole graph, or a small one, gets its usual start."""
     if not is_whole and rows.nnz > 2 * MOST_GATHERED:
-        return _in_levels(rows, n_groups, np.random.default_rng(seed), ranks)[rows.held].copy()
+        labels = _in_levels(rows, n_groups, np.random.default_rng(seed), ranks)
+        return labels[rows.held].copy() if n_groups else without_overlaps(rows.own, labels, rows.first, ranks)
     ranks.require_memory(
         0 if ranks.rank else 40 * rows.nnz + 200 * rows.shape[0],
         "the starting partition",

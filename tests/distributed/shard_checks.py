@@ -56,6 +56,13 @@ def check_every_sampler_and_the_automatic_choices(group, folder):
         assert_equals_one_process(model, GRAPH, group)
 
 
+def check_tiny_components_stay_out_of_the_chain(group, folder):
+    tiny = 400 + np.array([(0, 1), (2, 3), (3, 4), (2, 4), (5, 6), (6, 7), (7, 8)])
+    edges = np.random.default_rng(0).permutation(409)[np.r_[GRAPH.edges, tiny]]
+    shard = assert_equals_one_process(MMDCB(n_sweeps=2), Graph(edges), group, own_part(edges, group))
+    assert shard.n_groups_ == shard._model.n_groups + 3
+
+
 def check_sparse_rows(group, folder):
     graph = fastrel.datasets.planted_partition(3000, 150, mean_degree=8, mixing=0.1)[0]
     for model in MMDCB(150, n_sweeps=8), MMSB(200, n_sweeps=4):

@@ -42,7 +42,7 @@ def test_a_given_number_of_groups_is_obeyed(n_groups, monkeypatch):
 def test_graphs_that_will_not_shrink(name, monkeypatch):
     monkeypatch.setattr(start, "MOST_GATHERED", 0)
     graph = ODD_GRAPHS.get(name) or Graph(np.random.default_rng(0).integers(500, size=(2500, 2)))
-    found = {"bipartite": 2, "many components": 61}  # 60 pairs, and the unlinked nodes
+    found = {"bipartite": 2, "many components": 60}  # as in one process, unlinked nodes get no group
     for n_groups in None, 1, 5:
         shard = fit_sharded(MMDCB(n_groups, n_sweeps=1), part=graph)
         assert shard.memberships_.shape == (graph.n_nodes, n_groups or found.get(name, 1))

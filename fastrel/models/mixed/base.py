@@ -17,14 +17,14 @@ from fastrel._memory import require_memory
 from fastrel._seeds import Seed, draw_seed, plain_option
 from fastrel.graph import Graph
 from fastrel.models import summary
-from fastrel.models.mixed.fitting import FitPlan, WholeGraphFit
+from fastrel.models.mixed.fitting import FitPlan, WholeGraphFit, in_graph_order
 from fastrel.models.mixed.links import link_probabilities
 from fastrel.models.mixed.memberships import members, summed_memberships
 from fastrel.models.mixed.pieces import Pieces
 from fastrel.models.mixed.replicas import Replicas
 from fastrel.models.mixed.settings import SETTINGS
 from fastrel.models.mixed.simulation import draw_links
-from fastrel.models.mixed.totals import expected_links
+from fastrel.models.mixed.totals import expected_links, with_background
 from fastrel.models.resuming import Resumable, digest
 from fastrel.ops.pairs import TRACE_COLUMNS, Blockmodel, State
 from fastrel.ranking import Proposer, Structure, from_blocks
@@ -167,7 +167,7 @@ class MixedMembership(Resumable):
     def _fit(self, graph: Graph) -> None:
         plan = plan_of(self)
         pieces = plan.pieces_of(graph)
-        graph = graph if pieces is None else pieces.core
+        graph = graph if pieces is None else pieces.core_of(graph)
         self._summarize(*WholeGraphFit(self, plan, graph).run(), pieces)
         if plan.max_rounds(graph.n_nodes) and not self.converged_ and self._ranks.rank == 0:
             advice = (
@@ -182,6 +182,8 @@ class MixedMembership(Resumable):
         windows = aligned([window for chain in chains for window in chain.windows])
         if pieces is not None:
             model, windows = pieces.added_to(model, windows)
+        if model.likelihood == "assortative" and self.graph_.sides is not None:
+            model = with_background(model, windows, self.graph_.plain().n_edges, self.graph_.sides)
         memberships = summed_memberships(model, windows)
         order = self._set_groups(memberships.argmax(axis=1), memberships)
         del memberships
@@ -226,11 +228,14 @@ def plan_of(estimator: MixedMembership) -> FitPlan:
     )
 
 
-def fitted_from(estimator: MixedMembership, graph: Graph, model: Blockmodel, chain: Chain) -> MixedMembership:
-    """A fitted clone of `estimator`, from a chain that was run elsewhere and is in the graph's order."""
+def fitted_from(
+    estimator: MixedMembership, graph: Graph, model: Blockmodel, chain: Chain, pieces: Pieces | None
+) -> MixedMembership:
+    """A fitted clone of `estimator`, from a chain that was run elsewhere on the graph without `pieces`."""
+    core = graph.plain() if pieces is None else pieces.core_of(graph.plain())
     fitted = clone(estimator)
     fitted.graph_, fitted.nodes_ = graph, graph.nodes
-    fitted._summarize(model, [chain])
+    fitted._summarize(model, [in_graph_order(model, chain, core)], pieces)
     return fitted
 
 

@@ -49,9 +49,13 @@ class FitPlan(NamedTuple):
             return ChainLength(None, self.method.default_sweeps(extent), n_windows)
         return ChainLength(self.n_sweeps // 4, self.n_sweeps - self.n_sweeps // 4, n_windows)
 
+    @property
+    def sets_pieces_aside(self) -> bool:
+        """Whether tiny components get communities outside the chain. A given `n_groups` has none spare."""
+        return not self.n_groups and self.likelihood != "full"
+
     def pieces_of(self, graph: Graph) -> Pieces | None:
-        """The pieces that get communities outside the chain. A given `n_groups` has none spare."""
-        return None if self.n_groups or self.likelihood == "full" else Pieces.of(graph)
+        return Pieces.of(graph) if self.sets_pieces_aside else None
 
     def compares_chains(self, n_nodes: int) -> bool:
         """Whether the options ask for chains that mix, and not only for a quick prediction."""
@@ -187,7 +191,7 @@ class WholeGraphFit(MixedFit):
         return start_sampler(self.graph, model, self.plan, start, stream.rng)
 
     def finish(self, model: Blockmodel, chain: Chain) -> Chain:
-        return in_graph_order(model, chain, self.graph.sides)
+        return in_graph_order(model, chain, self.graph)
 
 
 def start_sampler(
@@ -211,11 +215,11 @@ def start_sampler(
     return sampler, order
 
 
-def in_graph_order(model: Blockmodel, chain: Chain, sides: np.ndarray | None) -> Chain:
-    """A chain over all the nodes, with its rows in the graph's order and its means calibrated."""
+def in_graph_order(model: Blockmodel, chain: Chain, graph: Graph) -> Chain:
+    """A chain over a whole plain graph, with its rows in the graph's order and its means calibrated."""
     assert chain.nodes is not None
-    sides, back = None if sides is None else sides[chain.nodes], np.argsort(chain.nodes)
-    windows = matched(model, chain.windows, links_to_expect(chain), sides)
+    sides, back = None if graph.sides is None else graph.sides[chain.nodes], np.argsort(chain.nodes)
+    windows = matched(model, chain.windows, links_to_expect(chain, graph.n_edges, graph.bipartite), sides)
     return chain._replace(
         windows=[of_nodes(window, back) for window in windows],
         nodes=None,

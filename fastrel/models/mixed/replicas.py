@@ -34,7 +34,7 @@ class Replicas:
 
     def __init__(self, graph: Graph, plan: FitPlan, labels: np.ndarray, n_groups: int) -> None:
         pieces = plan.pieces_of(graph)
-        self.graph, self.labels = graph if pieces is None else pieces.core, labels
+        self.graph, self.labels = graph if pieces is None else pieces.core_of(graph), labels
         self.in_core = np.ones(len(labels), bool) if pieces is None else pieces.numbers < 0
         # The core's communities, and its labels among them.
         self.groups = np.setdiff1d(np.arange(n_groups), np.setdiff1d(labels, labels[self.in_core]))

@@ -9,7 +9,7 @@ from fastrel._ranks import ALONE, Ranks
 from fastrel.models.mixed.settings import SETTINGS
 from fastrel.models.sbm import SBM, find_communities
 from fastrel.ops.pairs import Blockmodel, State
-from fastrel.partition import links_to_groups, one_hot
+from fastrel.partition import compact, count_blocks, links_to_groups, one_hot, per_group
 from fastrel.sampling.methods import Extent
 
 _GRAIN = 2.0**-22  # shares are rounded to multiples of this, so that their sums are exact in any order
@@ -40,23 +40,41 @@ def starting_partition(
 ) -> np.ndarray:
     if likelihood == "full":  # its groups may avoid each other
         return SBM(n_groups, degree_corrected=False, random_state=seed, progress=False).fit_predict(adjacency)
-    labels = find_communities(adjacency, n_groups, seed)
-    return labels if n_groups else without_overlaps(adjacency, labels)
+    if n_groups:
+        return find_communities(adjacency, n_groups, seed)
+    tree = SBM(assortative=True, random_state=seed, progress=False).fit(adjacency)
+    return without_overlaps(
+        adjacency, _finest_communities(tree.graph_.links, tree.finest_labels_, tree.labels_)
+    )
 
 
-def without_overlaps(adjacency: sp.csr_array, labels: np.ndarray) -> np.ndarray:
+def _finest_communities(links: np.ndarray, fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+    """Each coarse group as its fine ones, if those keep most of its links inside them, and otherwise whole.
+
+    They are then communities in the weak sense, which the tiles of a cloud of points are not.
+    """
+    blocks, parents = count_blocks(links, fine, int(fine.max()) + 1), per_group(coarse, fine)
+    inside = count_blocks(links, coarse, int(coarse.max()) + 1).diagonal()
+    is_divided = 2 * np.bincount(parents, blocks.diagonal()) > inside
+    return compact(np.where(is_divided[coarse], fine, len(parents) + coarse))
+
+
+def without_overlaps(
+    adjacency: sp.csr_array, labels: np.ndarray, first_node: int = 0, ranks: Ranks = ALONE
+) -> np.ndarray:
     """The partition without the groups that are only the overlap of others.
 
     A partition has to give nodes of mixed membership a group of their own. Such a group is known by its
     links to the others: as a mix w of them, it would have wᵀBw links inside, for the block counts B.
     A group stays only if its links beyond those gain more likelihood than it costs to name its members.
+    Each of the `ranks` has the rows of `adjacency` from its `first_node` on, and gets their labels.
     """
-    n_groups = int(labels.max()) + 1
+    n_groups, own = int(labels.max()) + 1, labels[first_node : first_node + adjacency.shape[0]]
     neighbours = links_to_groups(adjacency, labels, n_groups)
-    blocks = sp.csr_array(one_hot(labels, n_groups).T @ neighbours)
+    blocks = sp.csr_array(ranks.sum(one_hot(own, n_groups).T @ neighbours))
     is_kept, inside = blocks.diagonal() > 0, np.maximum(blocks.diagonal(), 1)
     if not is_kept.any():
-        return np.zeros_like(labels)
+        return np.zeros_like(own)
     scale = sp.diags_array(inside**-0.5)
     blocks = (scale @ (blocks - sp.diags_array(blocks.diagonal())) @ scale).sorted_indices()
     sizes = np.bincount(labels)
@@ -77,7 +95,7 @@ def without_overlaps(adjacency: sp.csr_array, labels: np.ndarray) -> np.ndarray:
             others, ties = others[closest], ties[closest]
             among = blocks[others][:, others].toarray() + np.eye(len(others))
             is_kept[group] = is_justified(group, nnls(among, ties, maxiter=100 * len(others))[0] @ ties)
-    labels, moving = np.cumsum(is_kept)[labels] - 1, ~is_kept[labels]
+    labels, moving = np.cumsum(is_kept)[own] - 1, ~is_kept[own]
     if moving.any():
         labels[moving] = neighbours[moving][:, is_kept].argmax(axis=1)
     return labels

@@ -1,5 +1,6 @@
 """The expected number of links over all pairs, by binning r, and moment matching of a chain's means."""
 
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -38,8 +39,10 @@ def expected_links(
     return _total(model, _count_pairs(model, state, sides, ranks), state.strengths)
 
 
-def links_to_expect(chain: Chain) -> float:
-    """The mean number of links that the chain's samples expected."""
+def links_to_expect(chain: Chain, n_links: int, is_bipartite: bool) -> float:
+    """The mean number of links that the chain's samples expected, unless that counts pairs within a side."""
+    if is_bipartite:
+        return n_links
     return chain.trace[chain.n_burn_in :, TRACE_COLUMNS.index("expected_links")].mean(dtype=np.float64)
 
 
@@ -70,6 +73,16 @@ def matched(
     if model.has_corrections:
         return [state._replace(corrections=state.corrections + shift) for state in states]
     return [state._replace(strengths=state.strengths + reach * shift) for state in states]
+
+
+def with_background(model: Blockmodel, states: list[State], n_links: int, sides: np.ndarray) -> Blockmodel:
+    """An a-MMSB whose background has the links across `sides` that its communities cannot hold at B = 1."""
+    counted = [(_count_pairs(model, state, sides, ALONE), state.strengths) for state in states]
+    totals = [
+        np.mean([_total(replace(model, background=background), *each) for each in counted])
+        for background in (model.background, 1.0)
+    ]
+    return replace(model, background=float(np.interp(n_links, totals, (model.background, 1.0))))
 
 
 def _total(model: Blockmodel, counts: PairCounts, strengths: np.ndarray, shift: float = 0.0) -> float:

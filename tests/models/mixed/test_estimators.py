@@ -10,12 +10,14 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
+from sklearn.neighbors import kneighbors_graph
 
 import fastrel
 from bench.graphs import load_graph
 from bench.mixed import circle_scores, held_out_scores
-from fastrel import MMDCB, MMSB, Graph, datasets, metrics
+from fastrel import MMDCB, MMSB, Graph, datasets, load, metrics
 from fastrel._backends.dispatch import Backend
 from fastrel.models.mixed.base import plan_of
 from fastrel.models.mixed.start import default_model
@@ -117,6 +119,21 @@ def test_a_bipartite_graph_spends_all_its_links_across_the_sides(build, sizes):
     assert simulated.bipartite
     assert np.array_equal(simulated.nodes, graph.nodes)
     assert simulated.n_edges == pytest.approx(graph.n_edges, rel=0.12)
+
+
+@pytest.mark.parametrize("kind", [MMSB, MMDCB])
+def test_dozens_of_groups_in_a_bipartite_graph_expect_all_its_links(kind, tmp_path):
+    graph = Graph(np.random.default_rng(0).integers((300, 10), size=(600, 2)), bipartite=True)
+    kind(40).fit(graph).save(tmp_path / "model")
+    assert load(tmp_path / "model").predict_links(all_pairs(graph)).sum() == pytest.approx(
+        graph.n_edges, rel=0.02
+    )
+
+
+def test_clouds_of_points_are_not_cut_into_tiles():
+    points, truth = make_blobs(600, 10, centers=3, random_state=0)
+    model = MMDCB(n_sweeps=20).fit(np.column_stack(kneighbors_graph(points, 15).nonzero()))
+    assert (model.n_groups_, metrics.nmi(truth, model.labels_)) == (3, pytest.approx(1))
 
 
 def test_chains_are_aligned_before_they_are_averaged():
