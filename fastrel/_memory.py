@@ -7,6 +7,7 @@ from typing import Any
 import psutil
 
 SMALL = 1 << 22  # steps that run often need not ask for less: the question takes longer than they do
+_NO_LIMIT = 1 << 60  # cgroups v1 writes a larger number where there is none
 _LOG = logging.getLogger("fastrel.memory")
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -32,7 +33,9 @@ def _container_room() -> list[int]:
         group = Path(groups.get(controller, "").lstrip("/"))
         for folder in (_CGROUPS / controller / level for level in (group, *group.parents)):
             try:
-                left = int((folder / limit_file).read_text()) - int((folder / use_file).read_text())
+                if (limit := int((folder / limit_file).read_text())) > _NO_LIMIT:
+                    continue
+                left = limit - int((folder / use_file).read_text())
             except (OSError, ValueError):  # no such group, or the limit is "max"
                 continue
             statistics = folder / "memory.stat"
@@ -45,11 +48,13 @@ def _ulimit_room() -> list[int]:
     """The bytes left under `ulimit -v` and `ulimit -d`, which only Linux enforces."""
     if not psutil.LINUX:
         return []
-    process = psutil.Process()
-    used = process.memory_info()
-    kinds = (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)
+    import resource
+
+    limits = {"vms": resource.RLIMIT_AS, "data": resource.RLIMIT_DATA}
     return [
-        limit - size for kind, size in kinds if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY
+        limit - getattr(psutil.Process().memory_info(), use)
+        for use, kind in limits.items()
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY
     ]
 
 

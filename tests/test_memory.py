@@ -42,9 +42,11 @@ def test_a_container_limit_is_respected(tmp_path, monkeypatch, own, folder, file
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these limits")
 @pytest.mark.parametrize(("kind", "field"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
 def test_a_ulimit_is_respected(monkeypatch, kind, field):
+    import resource
+
     used = getattr(psutil.Process().memory_info(), field)
-    limits = {getattr(psutil, kind): used + 10**8}
-    monkeypatch.setattr(psutil.Process, "rlimit", lambda _, which: (limits.get(which, psutil.RLIM_INFINITY),))
+    limits = {getattr(resource, kind): used + 10**8}
+    monkeypatch.setattr(resource, "getrlimit", lambda which: (limits.get(which, resource.RLIM_INFINITY),))
     _memory.require_memory(10**7, "the job", "try less", beside=2 * 10**8)
     with pytest.raises(ValueError, match=r"200\.0 MB .* available under ulimit; try less"):
         _memory.require_memory(2 * 10**8, "the job", "try less")

@@ -2,10 +2,11 @@
 
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache, lru_cache
 from typing import TypeVar
 
@@ -46,11 +47,29 @@ def limit_threads(count: int | None) -> Iterator[None]:
 
 
 def map_threads(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
-    """`function` of each task, in order. It must release the GIL to gain anything."""
+    """`function` of each task, in order. It must release the GIL to gain anything.
+
+    The caller works too, and waits only for tasks that have begun. So a task may itself call `map_threads`.
+    """
     tasks = list(tasks)
-    if len(tasks) < 2 or n_threads() == 1:
+    if len(tasks) < 2 or (count := n_threads()) == 1:
         return [function(task) for task in tasks]
-    return list(_pool(n_threads()).map(function, tasks))
+    results: list = [None] * len(tasks)
+    numbers = iter(range(len(tasks)))
+
+    def work() -> None:
+        try:
+            for number in numbers:
+                results[number] = function(tasks[number])
+        finally:
+            deque(numbers, maxlen=0)  # after an error, no thread begins another task
+
+    helpers = [_pool(count).submit(copy_context().run, work) for _ in range(min(count, len(tasks)) - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return results
 
 
 @lru_cache(maxsize=1)

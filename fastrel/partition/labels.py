@@ -11,16 +11,20 @@ from fastrel.graph.counting import parts_of
 
 def compact(labels: np.ndarray, dtype: DTypeLike = np.intp) -> np.ndarray:
     """The same groups in the same order, numbered from 0 without gaps."""
-    if labels.max() > 8 * len(labels):  # a table of all the numbers would cost more than a sort
+    highest = int(labels.max())
+    if highest > 8 * len(labels):  # a table of all the numbers would cost more than a sort
         return np.unique(labels, return_inverse=True)[1].astype(dtype)
-    numbers = np.cumsum(np.bincount(labels) > 0) - 1
-    return numbers.astype(dtype)[labels]
+    labels, is_used = labels.astype(np.intp, copy=False), np.zeros(highest + 1, bool)
+    is_used[labels] = True
+    used, numbers = is_used.nonzero()[0], np.empty(highest + 1, dtype)
+    numbers[used] = np.arange(len(used))
+    return numbers[labels]
 
 
 def per_group(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """For each group, the value that its members share."""
     shared = np.zeros(int(labels.max()) + 1, values.dtype)
-    shared[labels] = values
+    shared[labels.astype(np.intp, copy=False)] = values
     return shared
 
 

@@ -10,8 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrel.partition.arcs import Arcs, add_links, quotient, runs
-from fastrel.partition.jit import kernel, prefetch, uniform
+from fastrel.partition.batches import is_worth_batches, sweep_in_batches
+from fastrel.partition.jit import inlined, kernel, prefetch, uniform
 from fastrel.partition.labels import compact
+
+_WORK_PER_NODE = 8  # a visit costs about as much as so many arcs
+_RUN = 8  # consecutive nodes that a large graph's sweep visits together
 
 
 class Modularity(NamedTuple):
@@ -61,24 +65,45 @@ def local_moves(
 ) -> np.ndarray:
     """Move nodes, at first alone, to the cluster that gains most. Returns int32 labels without gaps.
 
-    If the parts are sorted, each is divided exactly as it would be by itself.
+    If the parts are sorted and the graph is small, each is divided exactly as it would be by itself.
     """
-    n_nodes, parts = arcs.n_nodes, modularity.parts
+    n_nodes = arcs.n_nodes
     order, nothing = np.arange(n_nodes, dtype=np.int32), np.zeros(0, np.int32)
     clusters = _clusters(order.copy(), modularity.volumes.copy(), np.ones(n_nodes, np.bool_))
     against = negative and (
         *negative,
         _clusters(clusters.labels, negative.modularity.volumes.copy(), clusters.waiting),
     )
-    steps = np.diff(parts)
-    bounds = np.r_[0, np.flatnonzero(steps) + 1, n_nodes] if (steps >= 0).all() else np.array([0, n_nodes])
-    _shuffle(order, bounds, seed, np.zeros(1, np.uint64))
-    for _ in range(n_sweeps):
+    _shuffle(order, modularity.parts, seed, np.zeros(1, np.uint64))
+    for number in range(n_sweeps):
+        work = np.count_nonzero(clusters.waiting) * (len(arcs.ends) / n_nodes + _WORK_PER_NODE)
+        if not work:
+            break
+        if against is None and is_worth_batches(work):
+            _sweep_in_batches(arcs, modularity, clusters, order, work, number == 0)
+            continue
         for run in runs(n_nodes, len(arcs.ends)):
             _sweep(arcs, 0, modularity, clusters, order[run], nothing, against)
-        if not clusters.waiting.any():
-            break
     return compact(clusters.labels, np.int32)
+
+
+def _sweep_in_batches(
+    arcs: Arcs, modularity: Modularity, clusters: _Clusters, order: np.ndarray, work: float, is_first: bool
+) -> None:
+    """The first sweep moves nearly every node, so it leaves all waiting and wakes none."""
+    (labels, totals, waiting), choices = clusters[:3], np.empty_like(order)
+
+    def choose(nodes: np.ndarray, scratch: _Clusters) -> np.ndarray:
+        nodes = nodes if is_first else nodes[waiting[nodes]]
+        best, waiting[nodes] = np.empty_like(nodes), is_first
+        _sweep(arcs, 0, modularity, scratch, nodes, best, None)
+        choices[nodes] = best
+        return nodes[best != labels[nodes]]
+
+    def move(nodes: np.ndarray) -> None:
+        _make_moves(arcs, modularity.volumes, clusters, nodes, choices, not is_first)
+
+    sweep_in_batches(order, _RUN, work, lambda: _clusters(labels, totals, waiting), choose, move)
 
 
 def louvain(
@@ -113,16 +138,48 @@ def best_moves(
 
 
 @kernel
-def _shuffle(order: np.ndarray, bounds: np.ndarray, seed: int, state: np.ndarray) -> None:
-    """Fisher–Yates within each part. Large parts are shuffled in runs, so that most reads are in sequence."""
-    for part in range(len(bounds) - 1):
-        first, size = bounds[part], bounds[part + 1] - bounds[part]
-        run = 1 + size // 4096 if size < 7 * 4096 else 8
+def _shuffle(order: np.ndarray, parts: np.ndarray, seed: int, state: np.ndarray) -> None:
+    """Fisher–Yates, within each part if they are sorted. Many nodes go in runs, to be read in sequence."""
+    is_sorted, first = True, 0
+    for node in range(1, len(parts)):
+        is_sorted &= parts[node - 1] <= parts[node]
+    for stop in range(1, len(parts) + 1):
+        if stop < len(parts) and (parts[stop] == parts[first] or not is_sorted):
+            continue
+        size = stop - first
+        run = 1 + size // 4096 if size < (_RUN - 1) * 4096 else _RUN
         state[0] = seed
         for at in range(1, size // run):
             one, other = first + at * run, first + np.int64(uniform(state) * (at + 1)) * run
             for step in range(run):
                 order[one + step], order[other + step] = order[other + step], order[one + step]
+        first = stop
+
+
+@inlined
+def _move(arcs: Arcs, clusters: _Clusters, node: int, best: np.uint32, volume: float, wakes: bool) -> None:
+    labels, totals, waiting = clusters.labels, clusters.totals, clusters.waiting
+    totals[np.uint32(labels[node])] -= volume
+    totals[best] += volume
+    labels[node] = best
+    for arc in range(np.uint64(arcs.starts[node]), np.uint64(arcs.starts[node + wakes])):
+        other = np.uint32(arcs.ends[arc])
+        waiting[other] |= labels[other] != best
+
+
+@kernel
+def _make_moves(
+    arcs: Arcs, volumes: np.ndarray, clusters: _Clusters, nodes: np.ndarray, choices: np.ndarray, wakes: bool
+) -> None:
+    """Two lone nodes that chose each other would only swap, so no node joins a cluster that has emptied."""
+    for at in range(len(nodes)):
+        if wakes and at + 8 < len(nodes):
+            prefetch(arcs.ends, arcs.starts[nodes[at + 8]])
+        node, best = np.int64(nodes[at]), np.uint32(choices[nodes[at]])
+        if clusters.totals[best] > 0:
+            _move(arcs, clusters, node, best, volumes[node], wakes)
+        else:
+            clusters.waiting[node] = True
 
 
 @kernel
@@ -176,10 +233,5 @@ def _sweep(
             continue
         waiting[node] = False
         if best != home:
-            labels[node] = best
-            totals[home] -= volume
-            totals[best] += volume
-            for arc in range(np.uint64(arcs.starts[node]), np.uint64(arcs.starts[node + 1])):
-                other = np.uint32(arcs.ends[arc])
-                waiting[other] |= labels[other] != best
+            _move(arcs, clusters, node, best, volume, np.bool_(True))
     return inside

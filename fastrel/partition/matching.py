@@ -8,9 +8,11 @@ import scipy.sparse as sp
 
 def contingency(first: np.ndarray, second: np.ndarray) -> sp.csr_array:
     """How many nodes each group of `first` shares with each of `second`. A label of -1 counts for nothing."""
-    both = (first >= 0) & (second >= 0)
-    shape = int(first.max()) + 1, int(second.max()) + 1
-    return sp.csr_array((np.ones(both.sum()), (first[both], second[both])), shape)
+    n_rows, n_columns = int(first.max()) + 1, int(second.max()) + 1
+    cells = first * np.int64(n_columns) + second
+    cells, counts = np.unique(cells[(first >= 0) & (second >= 0)], return_counts=True)
+    starts = np.searchsorted(cells, np.arange(n_rows + 1) * n_columns)
+    return sp.csr_array((counts.astype(np.float64), cells % max(n_columns, 1), starts), (n_rows, n_columns))
 
 
 def best_matching(overlaps: Any) -> np.ndarray:
@@ -22,10 +24,12 @@ def best_matching(overlaps: Any) -> np.ndarray:
 
     n_rows, n_columns = overlaps.shape
     # The solver must match every row, so each gets a spare column of weight 1, and true overlaps rise by 1.
-    weights = sp.csr_array(overlaps, dtype=np.float64, copy=True)
-    weights.data += 1
-    choices = sp.hstack([weights, sp.eye_array(n_rows)], format="csr")
-    choices.indices, choices.indptr = choices.indices.astype(np.int32), choices.indptr.astype(np.int32)
+    table, rows = sp.csr_array(overlaps), np.arange(n_rows + 1)
+    weights = np.insert(table.data + 1.0, table.indptr[1:], 1.0)
+    columns = np.insert(table.indices.astype(np.int32), table.indptr[1:], n_columns + rows[:-1])
+    choices = sp.csr_array(
+        (weights, columns, (table.indptr + rows).astype(np.int32)), (n_rows, n_columns + n_rows)
+    )
     columns = min_weight_full_bipartite_matching(choices, maximize=True)[1]
     return np.where(columns < n_columns, columns, -1).astype(np.intp)
 

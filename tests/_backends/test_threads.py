@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from fastrel._backends import limit_threads, n_threads
+from fastrel._backends.threads import map_threads
 from fastrel.ops import attention, set_attention
 
 
@@ -16,6 +17,16 @@ def test_a_limit_reaches_torch_and_is_undone():
         with limit_threads(None):
             assert n_threads() == 3
     assert (n_threads(), torch.get_num_threads()) == before
+
+
+def test_a_task_may_map_threads_itself_and_its_error_reaches_the_caller():
+    def row(first):
+        return map_threads(lambda second: first // second, [1, 2, n_threads()])
+
+    with limit_threads(3):
+        assert map_threads(row, range(30)) == [[n, n // 2, n // 3] for n in range(30)]
+        with pytest.raises(ZeroDivisionError):
+            map_threads(lambda number: 1 / number, range(-20, 20))
 
 
 def attend():

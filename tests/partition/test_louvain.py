@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from fastrel.datasets import planted_partition
 from fastrel.metrics import nmi
 from fastrel.partition import one_hot
-from fastrel.partition.arcs import as_arcs, induced, quotient
+from fastrel.partition.arcs import as_arcs, components, induced, quotient
 from fastrel.partition.louvain import best_moves, louvain, modularity_within
 
 
@@ -48,3 +49,9 @@ def test_synchronous_moves_mend_strays_from_a_run_of_rows(planted):
     best, inside = best_moves(rows, 200, modularity_within(volumes), labels, totals, strays)
     assert best.tolist() == truth[strays].tolist() and not labels[strays].any()
     assert inside == (matrix[strays] @ (labels == 0)).sum()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_components_are_scipys(seed):
+    matrix = planted_partition(300, 1, mean_degree=1.5, random_state=seed)[0].adjacency()
+    assert np.array_equal(components(as_arcs(matrix)), connected_components(matrix)[1])

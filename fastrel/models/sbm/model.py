@@ -1,11 +1,10 @@
 """The stochastic blockmodel as an estimator."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
-from itertools import accumulate, pairwise
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -19,18 +18,16 @@ from fastrel._seeds import Seed, draw_seed
 from fastrel.graph import Graph
 from fastrel.graph.layers import has_layers, split_layers
 from fastrel.models.base import GroupModel
-from fastrel.models.refitting import refitted
 from fastrel.models.sbm.assortative.length import planted_length
 from fastrel.models.sbm.assortative.solver import Communities, Weighting, best_weighting, communities_of
-from fastrel.models.sbm.general.hierarchy import fit_hierarchy, nested_length
+from fastrel.models.sbm.general.hierarchy import nested_length
 from fastrel.models.sbm.general.network import ranks
-from fastrel.models.sbm.general.search import search
 from fastrel.models.sbm.general.solver import Blockmodel, flat_length, problem_of
 from fastrel.models.sbm.kinds import seeks_communities
 from fastrel.models.sbm.known import with_classes
 from fastrel.models.sbm.memory import fit_bytes, posterior_bytes
 from fastrel.models.sbm.posterior import LinkOdds, memberships, parameters
-from fastrel.models.sbm.replicas import confidences, n_replicas
+from fastrel.models.sbm.replicas import confidences, has_deep_tree, n_replicas
 from fastrel.models.sbm.scales import Dendrogram, Solver, check_cut, levels_above
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.models.sbm.terms import BERNOULLI, POISSON, Terms
@@ -158,17 +155,11 @@ class SBM(GroupModel):
         check_cut(len(self.labels_), n_groups, max_size, min_size)
         with limit_threads(self.n_threads), compile_notice():
             tree = Dendrogram(self._solver(), self._tree_strata())
-            labels = tree.by_number(int(n_groups)) if n_groups else tree.strata[1]
-            if max_size:
-                labels = tree.by_largest(max_size)
-            if min_size:
-                labels = tree.without_small(
-                    labels, self.graph_.positive().links, min_size, max_size or len(labels)
+            labels = tree.cut(self.graph_.positive().links, n_groups, max_size, min_size)
+            if min_size and np.bincount(labels).min() < min_size:
+                raise ValueError(
+                    f"no cut was found with groups of {min_size} to {max_size} nodes: widen the range"
                 )
-                if np.bincount(labels).min() < min_size:
-                    raise ValueError(
-                        f"no cut was found with groups of {min_size} to {max_size} nodes: widen the range"
-                    )
             other = copy(self)
             other.n_groups, other._strata = n_groups, tree.strata
             other._set_partition(labels)
@@ -277,13 +268,12 @@ class SBM(GroupModel):
         n_bytes = fit_bytes(graph, terms.weight_model, n_groups, terms.assortative)
         self._require_memory(n_bytes, ", or ".join([*lighter, "fit a part of the graph"]))
         with compile_notice(), self._progress(unit=" steps") as bar:
-            find = self._find_communities if assortative else self._find_blocks
-            solver, strata = find(graph, None if init is None else init.labels, bar.update)
-            if known is not None:
-                labels = with_classes(
-                    Dendrogram(solver, strata), graph.adjacency(np.float32), known.labels, n_groups
-                )
-                strata = [compact(strata[0] * np.int64(labels.max() + 1) + labels), labels]
+            if assortative:
+                self._fitted, (self._weight_power, couplings) = best_weighting(graph, terms)
+                if couplings is not None:
+                    self._couplings = couplings
+            starts = (None if given is None else given.labels for given in (init, known))
+            strata = self._search(self._solver(bar.update), n_groups, *starts)
             self._set_partition(strata[1], init)
             self._strata = strata
             if known is not None:
@@ -298,31 +288,14 @@ class SBM(GroupModel):
             return None
         return choose_weight_model(graph, self.weight_model)
 
-    def _find_communities(
-        self, graph: Graph, start: np.ndarray | None, on_step: Callable[[], object]
-    ) -> tuple[Solver, list[np.ndarray]]:
-        solver, (self._weight_power, couplings) = best_weighting(graph, self._terms)
-        if couplings is not None:
-            self._couplings = couplings
-        self._fitted, solver.on_step = replace(solver), on_step
-        return solver, list(
-            solver.find(start) if self.n_groups is None else solver.find_number(int(self.n_groups), start)
-        )
-
-    def _find_blocks(
-        self, graph: Graph, start: np.ndarray | None, on_step: Callable[[], object]
-    ) -> tuple[Solver, list[np.ndarray]]:
-        problem = replace(
-            problem_of(graph, self._terms), n_groups=self.n_groups and int(self.n_groups), on_step=on_step
-        )
-        labels = ranks(
-            search(problem, None if start is None else start + 1).labels
-        )  # new nodes share a group
-        levels = fit_hierarchy(problem, labels) if self.nested else [labels]
-        levels = list(accumulate(levels, lambda below, parents: parents[below]))
-        if self._terms.two_sided and not self.nested:
-            levels.append(problem.families)
-        return Blockmodel(problem, self._terms.seed), [levels[0], *levels]
+    def _search(
+        self, solver: Solver, n_groups: int | None, start: np.ndarray | None, known: np.ndarray | None
+    ) -> list[np.ndarray]:
+        strata = solver.search(n_groups, start)
+        if known is None:
+            return strata
+        labels = with_classes(Dendrogram(solver, strata), self.graph_.adjacency(np.float32), known, n_groups)
+        return [compact(strata[0] * np.int64(labels.max() + 1) + labels), labels]
 
     def _set_partition(self, labels: np.ndarray, init: Labelling | None = None) -> None:
         for name in (*_OF_ONE_PARTITION, *GroupModel._derived):
@@ -348,13 +321,15 @@ class SBM(GroupModel):
         return strata if len(strata) > 1 else strata * 2
 
     def _solver(self, on_step: Callable[[], object] = bool) -> Solver:
-        graph = self.graph_
-        if "_fitted" in vars(self):
-            return replace(self._fitted, on_step=on_step)
-        if self._terms.assortative:
+        graph, terms = self.graph_, self._terms
+        if not terms.assortative:
+            return Blockmodel(replace(problem_of(graph, terms), on_step=on_step), terms.seed, self.nested)
+        if "_fitted" not in vars(self):
             weighting = Weighting(getattr(self, "_weight_power", 0.0), getattr(self, "_couplings", None))
-            return replace(communities_of(graph, self._terms, weighting), on_step=on_step)
-        return Blockmodel(replace(problem_of(graph, self._terms), on_step=on_step), self._terms.seed)
+            self._fitted = communities_of(graph, terms, weighting)
+        solver = self._fitted.afresh(terms.seed)
+        solver.on_step = on_step
+        return solver
 
     def _levels(self, solver: Solver) -> list[np.ndarray]:
         with compile_notice():
@@ -381,8 +356,7 @@ class SBM(GroupModel):
         require_memory(n_bytes, "sampling this SBM's posterior", "labels_ and communities() need none")
         bar = self._progress(description="SBM posterior", unit=" sweeps")
         with limit_threads(self.n_threads), compile_notice(), bar:
-            solver: Any = self._solver(bar.update)
-            return replace(solver, seed=seed).sample(self.labels_, self._fixed())
+            return self._solver(bar.update).afresh(seed).sample(self.labels_, self._fixed())
 
     def _fixed(self) -> np.ndarray | None:
         known = getattr(self, "_known_nodes", None)
@@ -390,31 +364,37 @@ class SBM(GroupModel):
 
     @cached_property
     def _confidences(self) -> np.ndarray:
-        graph = self.graph_
-        own = (self._samples == self._samples[0]).sum(axis=0, dtype=np.uint8) / len(self._samples)
+        labels = self.labels_
         if self.n_groups_ == 1:
-            return own
-        count = n_replicas(graph.n_edges, own, self._tree_strata()[0].max() + 1 == self.n_groups_)
-        seeds = np.random.default_rng(self._terms.seed).integers(2**31, size=count).tolist()
-        with limit_threads(self.n_threads), compile_notice(), self._progress(seeds, "SBM confidence") as bar:
-            chances = confidences(graph, self.labels_, own, map(self._replica, bar))
+            return np.ones(len(labels))
+        bar = self._progress(description="SBM confidence", unit=" steps")
+        with limit_threads(self.n_threads), compile_notice(), bar:
+            solver, leaves = self._solver(bar.update), self._tree_strata()[0]
+            is_free = self.n_groups is None and self._fixed() is None
+            if is_free and isinstance(solver, Communities) and has_deep_tree(self.graph_, leaves, labels):
+                chances = solver.bootstrapped(leaves, labels)
+            else:
+                own = (self._samples == self._samples[0]).sum(axis=0, dtype=np.uint8) / len(self._samples)
+                count = n_replicas(self.graph_.n_edges, own, leaves.max() + 1 == self.n_groups_)
+                seeds = np.random.default_rng(self._terms.seed).integers(2**31, size=count).tolist()
+                chances = confidences(self.graph_, labels, own, partial(self._replica, solver), seeds)
+        # Nothing says where nodes without links belong, although every replica puts them together.
+        volumes = np.bincount(labels, np.bincount(self.graph_.links.ravel(), minlength=len(labels)))
+        chances[volumes[labels] == 0] = 1 / self.n_groups_
         chances[getattr(self, "_known_nodes", [])] = 1
         return chances
 
-    def _replica(self, seed: int) -> np.ndarray:
+    def _replica(self, solver: Solver, seed: int) -> np.ndarray:
         """The labels of a search with this seed, then draws from a chain that starts there."""
         n_groups, *cut = getattr(self, "_cut", [self.n_groups])
-        fixed = self._fixed()
-        known = None if fixed is None else dict(zip(self.nodes_[fixed], self.labels_[fixed], strict=True))
-        other = refitted(self, self.graph_, {"known": known}, random_state=seed, n_groups=n_groups)
-        if cut:
-            with suppress(ValueError):  # this tree may have no cut with groups of those sizes
-                other = other.cut(cut[0], max_size=cut[1], min_size=cut[2])
-        if self.n_groups is not None:  # under the prior, all but one of a forced number would dwindle
-            other._terms = replace(other._terms, priors=False)
-        return other._solver().sample(
-            other.labels_, fixed, 1 + SETTINGS.replica_draws, SETTINGS.replica_burn_in
-        )
+        solver, fixed, known = solver.afresh(seed), self._fixed(), None
+        if fixed is not None:
+            known = np.where(fixed, compact(np.where(fixed, self.labels_, self.n_groups_)), -1)
+        strata = self._search(solver, n_groups and int(n_groups), None, known)
+        labels = Dendrogram(solver, strata).cut(self.graph_.positive().links, *cut) if cut else strata[1]
+        # Under the prior, all but one of a forced number of groups would dwindle.
+        solver = solver.afresh(seed, priors=self.n_groups is None)
+        return solver.sample(compact(labels), fixed, 1 + SETTINGS.replica_draws, SETTINGS.replica_burn_in)
 
     @cached_property
     def _unsure(self) -> np.ndarray:

@@ -4,14 +4,25 @@ A chain that starts at the fit stays near it, even where another search would cu
 groups are only noise. So its own draws are overconfident.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable
 
 import numpy as np
 
+from fastrel._backends.threads import map_threads
 from fastrel.graph import Graph
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition import best_matching, contingency
 from fastrel.sampling.votes import chances_of_votes
+
+Replica = Callable[
+    [int], np.ndarray
+]  # from a seed to a row of labels from a search, then rows from its chain
+
+
+def has_deep_tree(graph: Graph, leaves: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether the graph is large and its groups are unions of many leaves. Most doubt is then in the tree."""
+    shares = np.bincount(leaves)[leaves] / np.bincount(labels)[labels]
+    return graph.n_edges > SETTINGS.few_links and shares.mean() < SETTINGS.leaf_share
 
 
 def n_replicas(n_links: int, own: np.ndarray, is_finest: bool) -> int:
@@ -21,31 +32,25 @@ def n_replicas(n_links: int, own: np.ndarray, is_finest: bool) -> int:
 
 
 def confidences(
-    graph: Graph, labels: np.ndarray, own: np.ndarray, replicas: Iterable[np.ndarray]
+    graph: Graph, labels: np.ndarray, own: np.ndarray, replica: Replica, seeds: list[int]
 ) -> np.ndarray:
-    """The chance that one more replica gives each node its label.
+    """The chance that one more replica gives each node its label. `own` is that in the fit's own chains."""
 
-    `own` is that chance in the fit's own chain. Each of the `replicas` has a row of labels from its search,
-    and then rows from its chain.
-    """
-    searched, drawn, chances, settled = [], [], own.copy(), own == 1
-    for rows in replicas:
-        searched.append(_votes(rows[:1], labels))
-        drawn.append(_votes(rows[1:], labels))
-        agreement = np.minimum(searched, drawn)[:, settled]
-        if len(drawn) > 1 and settled.mean() > 0.5 and agreement.mean() > SETTINGS.beyond_doubt:
-            break  # the replicas only repeat the fit
-    if drawn:
+    def vote(seed: int) -> list[np.ndarray]:
+        rows = replica(seed)
+        return [_votes(some, labels) for some in (rows[:1], rows[1:])]
+
+    found, chances, settled = map_threads(vote, seeds[:2]), own.copy(), own == 1
+    if found:
+        if settled.mean() <= 0.5 or np.min(found, axis=1)[:, settled].mean() <= SETTINGS.beyond_doubt:
+            found += map_threads(vote, seeds[2:])  # unless the first two only repeat the fit
         # Groups that are whole components would lend their certainty to the rest.
-        votes, (first, second) = np.array([searched, drawn]), labels[graph.links].T
-        is_open = np.isin(labels, np.r_[first[first != second], second[first != second]])
-        doubted = is_open | (votes.min(axis=(0, 1)) < 1)
-        if doubted.any():
-            chances[doubted] = _calibrated(votes[:, :, doubted], labels[doubted], own[doubted])
-    # Nothing says where nodes without links belong, although every replica puts them together.
-    n_groups = int(labels.max()) + 1
-    is_linked = np.bincount(labels[graph.links].ravel(), minlength=n_groups) > 0
-    return np.where(is_linked[labels], chances.clip(0, 1), 1 / n_groups)
+        votes, ends = np.stack(found, axis=1), labels[graph.links]
+        is_open = np.bincount(ends[ends[:, 0] != ends[:, 1]].ravel(), minlength=labels.max() + 1) > 0
+        doubted = np.flatnonzero(is_open[labels] | (votes.min(axis=(0, 1)) < 1))
+        if len(doubted):
+            chances[doubted] = _calibrated(votes.take(doubted, axis=2), labels[doubted], own[doubted])
+    return chances.clip(0, 1)
 
 
 def _votes(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:

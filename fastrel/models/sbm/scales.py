@@ -20,6 +20,12 @@ class Merges(NamedTuple):
 
 
 class Solver(Protocol):
+    def afresh(self, seed: int, priors: bool = ...) -> "Solver":
+        """The same solver with other random numbers. Without `priors`, small groups are not penalised."""
+
+    def search(self, n_groups: int | None, start: np.ndarray | None = None) -> list[np.ndarray]:
+        """The strata of a `Dendrogram`. `start` has earlier labels, with −1 for new nodes."""
+
     def merges(self, fine: np.ndarray, coarse: np.ndarray) -> Merges:
         """The merges that lead from one partition to another that holds it."""
 
@@ -43,6 +49,15 @@ class Dendrogram:
 
     def __init__(self, solver: Solver, strata: list[np.ndarray]) -> None:
         self.solver, self.strata = solver, [compact(labels) for labels in strata]
+
+    def cut(
+        self, links: np.ndarray, n_groups: int | None, max_size: int | None, min_size: int | None
+    ) -> np.ndarray:
+        """As `SBM.cut`, but a group may be left too small if `max_size` gives it nowhere to go."""
+        if n_groups:
+            return self.by_number(int(n_groups))
+        labels = self.by_largest(max_size) if max_size else self.strata[1]
+        return self.without_small(labels, links, min_size, max_size or len(labels)) if min_size else labels
 
     def by_number(self, n_groups: int) -> np.ndarray:
         steps = pairwise(self._downwards([*self.strata, np.zeros_like(self.strata[0])]))

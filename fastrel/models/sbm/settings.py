@@ -8,7 +8,7 @@ class Settings:
     """Values were chosen on generated graphs and on those that docs/sbm.md marks as used in the design."""
 
     # Dividing a graph into communities.
-    louvain_sweeps: int = 5  # at each level; later sweeps move next to no node
+    louvain_sweeps: int = 3  # at each level; the Gibbs sweeps do what later ones would
     split_cost: float = 3.0  # nats that a split must gain beyond naming its parts: e^-3 is a 5% test
     least_dispersion: float = 0.2  # times a sparse graph's; nearly complete graphs would have none
     least_divided: int = 8  # a group with fewer nodes is not divided again
@@ -67,9 +67,9 @@ class Settings:
 
     # The posterior.
     n_samples: int = 50
-    n_chains: int = 5  # of the assortative model; fixed, so that threads change nothing
-    chain_burn_in: int = 2
-    burn_in: int = 10  # with the next three, of the general model's one chain
+    n_chains: int = 4  # fixed, so that threads change nothing
+    chain_burn_in: int = 2  # of the assortative model
+    burn_in: int = 5  # with the next three, of the general model
     thinning: int = 2
     settled_margin: float = 8.0  # nats; a node with this margin is elsewhere once in 3,000 draws
     settled_interval: int = 20  # such nodes are visited in one sweep of so many
@@ -80,6 +80,13 @@ class Settings:
     beyond_doubt: float = 0.995  # where draws agree so well, further replicas would add nothing
     replica_burn_in: int = 30  # sweeps, in which the rates forget the noise that the search fitted
     replica_draws: int = 10
+
+    # The bootstrap that takes their place where communities are unions of many leaves.
+    few_links: int = 10_000  # up to so many, replicas take no time that a user would notice
+    leaf_share: float = 0.5  # it is used if a node's leaf is on average a smaller share of its group
+    n_bootstraps: int = 3
+    shared_doubt: float = 0.3  # the weight of its group's and its component's draws beside a leaf's own
+    quick_draws: int = 12  # of the nodes, given the groups
 
     # The general model's search.
     start_resolution: float = 4.0  # finer than modularity's own, since merges are easier to find than splits

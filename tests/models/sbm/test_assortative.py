@@ -14,7 +14,6 @@ from bench.communities import labelled, largest_component, noise
 from fastrel import MMDCB, SBM, Graph
 from fastrel.datasets import planted_partition
 from fastrel.metrics import nmi
-from fastrel.models.sbm.assortative import parts
 from fastrel.models.sbm.assortative.linkage import Blocks, agglomerate
 from fastrel.partition.arcs import as_arcs
 from tests.models.sbm.graphs import ring_of_cliques
@@ -110,12 +109,3 @@ def test_the_summary_says_when_nothing_is_found(options):
     assert "no group structure found" in repr(SBM(**options).fit(with_crumbs))
     for found in (SBM(1, **options).fit(graph), SBM(**options).fit(planted_partition(300, 3)[0])):
         assert "no group structure" not in repr(found)
-
-
-def test_threads_change_no_bit(monkeypatch):
-    monkeypatch.setattr(parts, "_ARCS_PER_THREAD", 100)
-    nearest = kneighbors_graph(np.random.default_rng(0).random((2000, 3)), 8)
-    one, three = (SBM(assortative=True, n_threads=count).fit(nearest + nearest.T > 0) for count in (1, 3))
-    assert np.array_equal(one.finest_labels_, three.finest_labels_) and one.to_frame().equals(
-        three.to_frame()
-    )

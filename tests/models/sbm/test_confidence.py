@@ -10,6 +10,8 @@ from bench.confidence import calibration, staying
 from bench.graphs import load_graph
 from fastrel import SBM, Graph
 from fastrel.datasets import planted_partition
+from fastrel.models.sbm.replicas import has_deep_tree
+from fastrel.partition import match_groups
 
 each_kind = pytest.mark.parametrize("assortative", [True, False])
 
@@ -19,7 +21,7 @@ each_kind = pytest.mark.parametrize("assortative", [True, False])
 def test_confidence_is_the_accuracy_for_faint_groups_and_for_noise(assortative, mixing):
     """The fit's own chain says about 0.6 on noise."""
     found = calibration(
-        SBM(5, assortative=assortative), *planted_partition(1000, 5, mean_degree=10, mixing=mixing)
+        SBM(5, assortative=assortative), *planted_partition(2000, 5, mean_degree=10, mixing=mixing)
     )
     assert found["confidence"] == pytest.approx(found["accuracy"], abs=0.05)
     assert found["worst tenth"] < 0.15 and (found["accuracy"] > 0.8) == (mixing < 0.8)
@@ -55,3 +57,16 @@ def test_a_cut_is_judged_by_the_same_cut_of_other_fits():
     model = SBM(assortative=True).fit(planted_partition(600, 3, mixing=0.1)[0])
     assert model.cut(max_size=250).to_frame()["confidence"].mean() > 0.99
     assert model.cut(6).to_frame()["confidence"].mean() < 0.8
+
+
+@pytest.mark.parametrize(("name", "least_sure"), [("pubmed", 0), ("amazon-photo", 0.6)])
+def test_the_bootstrap_of_a_deep_tree_agrees_with_other_seeds(data_dir, name, least_sure):
+    graph = load_graph(name)[0].plain()
+    first, *others = (SBM(assortative=True, random_state=seed).fit(graph) for seed in range(6))
+    assert has_deep_tree(graph, first.finest_labels_, first.labels_)
+    found = first.to_frame()["confidence"].to_numpy()
+    stays = np.mean([match_groups(x.labels_, first.labels_)[x.labels_] == first.labels_ for x in others], 0)
+    assert found.mean() == pytest.approx(stays.mean(), abs=0.15)
+    assert (found > 0.95).mean() >= least_sure and (1 - stays[found > 0.95]).sum() <= 0.05 * (
+        found > 0.95
+    ).sum()

@@ -8,7 +8,8 @@ import pytest
 import fastrel
 from fastrel import SBM, Graph, Notice
 from fastrel.metrics import nmi
-from fastrel.models.sbm.general.network import collapse, from_links, ranks
+from fastrel.models.sbm.general.collapse import collapse
+from fastrel.models.sbm.general.network import from_links, ranks
 from fastrel.models.sbm.general.objective import make_objective
 from fastrel.models.sbm.general.partition import Partition, Problem
 from fastrel.models.sbm.general.sweep import Rule

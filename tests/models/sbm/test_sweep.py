@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from fastrel.models.sbm.combinatorics import tables
 from fastrel.models.sbm.general import groups
-from fastrel.models.sbm.general.network import collapse, from_links, ranks
+from fastrel.models.sbm.general.collapse import collapse
+from fastrel.models.sbm.general.network import from_links, ranks
 from fastrel.models.sbm.general.objective import make_objective
 from fastrel.models.sbm.general.partition import Partition, Problem
 from fastrel.models.sbm.general.sweep import Rule

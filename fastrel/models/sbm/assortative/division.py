@@ -5,17 +5,17 @@ Since a group is divided without regard to the rest of the graph, there is no re
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from fastrel._backends.threads import map_threads, n_threads
+from fastrel._backends.threads import map_threads
 from fastrel.models.sbm.assortative.evidence import Signs, prune
 from fastrel.models.sbm.assortative.faint import faint_groups
 from fastrel.models.sbm.assortative.gibbs import Chain
 from fastrel.models.sbm.assortative.parts import Parts, by_first_node, net_blocks
 from fastrel.models.sbm.settings import SETTINGS
-from fastrel.partition import compact
+from fastrel.partition import compact, per_group
 from fastrel.partition.arcs import Arcs
 from fastrel.partition.louvain import Negative, louvain, modularity_within
 
@@ -24,28 +24,23 @@ def finest_groups(
     graph: Parts, seed: int, start: np.ndarray | None = None, on_step: Callable[[], object] = bool
 ) -> np.ndarray:
     """Labels for the nodes of `graph`, part by part. Earlier labels in `start` replace the first proposal."""
-    leaves, n_used = np.zeros(len(graph.nodes), np.int64), 0
+    leaves, places = np.zeros(len(graph.nodes), np.int64), np.empty(graph.nodes.max() + 1, np.int64)
+    places[graph.nodes] = np.arange(len(leaves))
 
-    def divided(parts: Parts) -> tuple[np.ndarray, list[Parts]]:
-        labels, saved = divide(parts, seed)
-        if start is not None and n_used == 0:
-            labels, saved = _resumed(parts, start[parts.nodes], labels, saved, seed)
-        closed = parts.sums(parts.degrees) >= SETTINGS.closed_share * parts.sums(graph.degrees[parts.nodes])
+    def descend(parts: Parts, start: np.ndarray | None = None) -> None:
+        (labels, saved), rows = divide(parts, seed), places[parts.nodes]
+        if start is not None:
+            labels, saved = _resumed(parts, start[rows], labels, saved, seed)
+        closed = parts.sums(parts.degrees) >= SETTINGS.closed_share * parts.sums(graph.degrees[rows])
         labels, final = _with_faint_groups(parts, labels, saved, closed, seed)
+        leaves[rows] = per_group(rows, labels)[labels]  # a member's position names each group
         is_open = ~final[parts.of_groups(labels)] & (np.bincount(labels) >= SETTINGS.least_divided)
         on_step()
-        return labels, [parts.split(labels, is_open)] if is_open.any() else []
+        if is_open.any():
+            map_threads(descend, parts.split(labels, is_open).dealt())
 
-    # No part's groups depend on the other parts, so they can be dealt to any number of threads.
-    batches = [replace(graph, nodes=np.arange(len(leaves)))]
-    while batches:
-        n_each = max(n_threads() // len(batches), 1)
-        batches = [piece for batch in batches for piece in batch.dealt(n_each)]
-        results = map_threads(divided, batches)
-        for parts, (labels, _) in zip(batches, results, strict=True):
-            leaves[parts.nodes], n_used = n_used + labels.astype(np.int64), n_used + int(labels.max()) + 1
-        batches = [batch for _, rest in results for batch in rest]
-    chain = Chain(graph, by_first_node(compact(leaves)), seed)
+    map_threads(partial(descend, start=start), graph.dealt())
+    chain = Chain(graph, by_first_node(leaves), seed)
     for temperature in SETTINGS.last_sweeps:
         chain.sweep(temperature, may_empty=True)
     return compact(chain.labels, np.int32)

@@ -15,6 +15,7 @@ from scipy.special import xlogy
 from fastrel.models.sbm.assortative.linkage import Blocks, Forest, agglomerate, recounted
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition import compact
+from fastrel.partition.jit import kernel
 
 
 class Signs(NamedTuple):
@@ -62,13 +63,18 @@ def prune(
     """
     forest = agglomerate(blocks)
     n_groups, gains = forest.n_leaves, split_gains(forest, dispersions, signs)
-    best = [0.0] * n_groups
-    for first, second, gain in zip(*forest.parts.T.tolist(), gains.tolist(), strict=True):
-        gain += best[first] + best[second]
-        best.append(gain if gain > 0 else 0.0)
-    tops = forest.tops(np.array(best[n_groups:]) == 0)
-    kept = np.flatnonzero(
-        (tops[n_groups:] == np.arange(n_groups, len(tops))) & (np.array(best[n_groups:]) > 0)
-    )
-    saved = np.bincount(forest.cores[n_groups + kept], gains[kept], n_groups)
-    return compact(forest.cores[tops[:n_groups]], np.int32), saved
+    best, saved = np.zeros(len(forest.volumes)), np.zeros(n_groups)
+    _best_subtrees(forest, gains, best, saved)
+    return compact(forest.cores[forest.tops(best[n_groups:] == 0)[:n_groups]], np.int32), saved
+
+
+@kernel
+def _best_subtrees(forest: Forest, gains: np.ndarray, best: np.ndarray, saved: np.ndarray) -> None:
+    """The most that each branch can gain. A tree's is `saved` at its core."""
+    n_groups = len(saved)
+    for join in range(len(gains)):
+        first, second = forest.parts[join, 0], forest.parts[join, 1]
+        gain = gains[join] + best[first] + best[second]
+        best[n_groups + join] = gain if gain > 0 else 0.0
+        saved[forest.cores[first]] = saved[forest.cores[second]] = 0
+        saved[forest.cores[n_groups + join]] = best[n_groups + join]

@@ -14,7 +14,8 @@ import numpy as np
 
 from fastrel.models.sbm.assortative.parts import Parts
 from fastrel.models.sbm.settings import SETTINGS
-from fastrel.partition.arcs import Arcs, add_links, arcs_inside, runs
+from fastrel.partition.arcs import Arcs, add_links, arcs_inside, map_rows, runs
+from fastrel.partition.batches import is_worth_batches
 from fastrel.partition.jit import inlined, kernel, uniform
 
 # The columns of a group's row: its running totals, then what a member scores.
@@ -51,8 +52,8 @@ class Chain:
 
     def __init__(self, parts: Parts, labels: np.ndarray, seed: int, fixed: np.ndarray | None = None) -> None:
         self.parts, self.labels, self.seed = parts, labels.astype(np.int32), seed
-        self._group_parts, self._learning = parts.of_groups(labels), True
-        self._sizes: np.ndarray | None = None
+        self._group_parts, self._learning, self._is_fresh = parts.of_groups(labels), True, True
+        self._sizes = np.zeros(0)
         n_groups = len(self._group_parts)
         firsts = np.searchsorted(self._group_parts, np.arange(len(parts.bounds)))
         self._bounds = np.stack([parts.bounds, firsts])
@@ -67,7 +68,7 @@ class Chain:
 
     def expect_sizes(self, sizes: np.ndarray) -> None:
         """Keep the groups' prior at these sizes. Otherwise it follows the sizes that they have."""
-        self._sizes = sizes
+        self._sizes = sizes.astype(np.float64)
 
     def fork(self, number: int) -> "Chain":
         """An independent chain that goes on from here, at the rates of the last sweep."""
@@ -83,9 +84,11 @@ class Chain:
     def sweep(self, temperature: float, may_empty: bool = False) -> None:
         """Visit the nodes in doubt. At temperature 1 they follow the posterior; at 0 they are greedy."""
         if self._learning:
-            self._estimate(self._tables[0], self.parts.dispersions, np.maximum)
+            signs = [self.parts.dispersions]
             if self.parts.against is not None:
-                self._estimate(self._tables[1], self.parts.dispersions_against, np.minimum)
+                signs.append(self.parts.dispersions_against)
+            for table, dispersions, sign in zip(self._tables, signs, (1, -1), strict=False):
+                _estimate(table, self._bounds[1], dispersions, self._sizes, sign)
         parts, self.seed = self.parts, (self.seed * 6364136223846793005 + 1442695040888963407) % 2**63
         nodes = _Nodes(self.labels, self.margins, parts.degrees, parts.volumes, parts.of_node)
         n_keys, foes = len(self._group_parts) + 2, parts.against
@@ -103,37 +106,56 @@ class Chain:
                 np.zeros(n_keys),
                 np.zeros(n_keys, np.int32),
             )
-        for run in runs(len(self.labels), len(parts.arcs.ends)):
-            rule = _Rule(
-                run.start, run.stop, self.seed, temperature, SETTINGS.sure_margin * temperature, may_empty
-            )
-            _sweep(parts.arcs, nodes, self._tables[0], self._bounds, rule, *scratch, against)
+        rule = _Rule(self.seed, temperature, SETTINGS.sure_margin * temperature, may_empty)
 
-    def _estimate(self, table: np.ndarray, dispersions: np.ndarray, bound: np.ufunc) -> None:
-        """Half a link is added to each count, so that no move is impossible."""
-        parts = self._group_parts
-        volumes = table[:, _VOLUME] + 1
-        leaving = np.maximum(table[:, _DEGREE] - table[:, _INSIDE], 0) + 0.5
-        all_leaving, shares = np.bincount(parts, leaving)[parts], leaving / volumes
-        pairing = all_leaving / np.maximum(all_leaving**2 - np.bincount(parts, leaving**2)[parts], 0.25)
-        outside = pairing * shares**2  # the density that the group would have if it were no community
-        inside = bound((table[:, _INSIDE] + 1) / volumes**2, outside)
-        scale = 1 / dispersions[parts]
-        table[:, _PER_LINK], table[:, _PER_DEGREE] = scale * np.log(inside / outside), scale * np.log(shares)
-        table[:, _PER_PAIR], table[:, _PER_VOLUME] = (
-            scale * (inside - outside),
-            scale * pairing * shares * all_leaving,
-        )
-        table[:, _PRIOR] = np.log(np.maximum(table[:, _SIZE] if self._sizes is None else self._sizes, 1e-30))
+        def find_margins(first: int, stop: int) -> None:
+            own = self._tables[0].copy(), self._bounds, rule._replace(temperature=0.0, moving=False)
+            _sweep(parts.arcs, nodes, *own, first, stop, *map(np.zeros_like, scratch), None)
+
+        # Most nodes are sure from the start, and threads can find out which.
+        if self._is_fresh and against is None and is_worth_batches(len(parts.arcs.ends)):
+            map_rows(find_margins, parts.arcs.starts)
+        self._is_fresh = False
+        for run in runs(len(self.labels), len(parts.arcs.ends)):
+            _sweep(
+                parts.arcs, nodes, self._tables[0], self._bounds, rule, run.start, run.stop, *scratch, against
+            )
 
 
 class _Rule(NamedTuple):
-    first: int
-    stop: int
     seed: int
     temperature: float
     reach: float  # nodes with a wider margin are skipped
     may_empty: bool  # the last member of a group may leave it
+    moving: bool = True  # otherwise only the margins are written
+
+
+@kernel
+def _estimate(
+    table: np.ndarray, firsts: np.ndarray, dispersions: np.ndarray, sizes: np.ndarray, sign: int
+) -> None:
+    """Half a link is added to each count, so that no move is impossible."""
+    for part in range(len(firsts) - 1):  # `firsts` has each part's first group
+        all_leaving, squares, scale = 0.0, 0.0, 1 / dispersions[part]
+        for group in range(firsts[part], firsts[part + 1]):
+            all_leaving += _leaving(table, group)
+            squares += _leaving(table, group) ** 2
+        pairing = all_leaving / max(all_leaving**2 - squares, 0.25)
+        for group in range(firsts[part], firsts[part + 1]):
+            volume = table[group, _VOLUME] + 1
+            share, inside = _leaving(table, group) / volume, (table[group, _INSIDE] + 1) / volume**2
+            outside = pairing * share**2  # the density that the group would have if it were no community
+            inside = inside if sign * (inside - outside) > 0 else outside
+            table[group, _PER_LINK] = scale * math.log(inside / outside)
+            table[group, _PER_DEGREE] = scale * math.log(share)
+            table[group, _PER_PAIR] = scale * (inside - outside)
+            table[group, _PER_VOLUME] = scale * pairing * share * all_leaving
+            table[group, _PRIOR] = math.log(max(sizes[group] if len(sizes) else table[group, _SIZE], 1e-30))
+
+
+@inlined
+def _leaving(table: np.ndarray, group: int) -> float:
+    return max(table[group, _DEGREE] - table[group, _INSIDE], 0.0) + 0.5
 
 
 @inlined
@@ -157,6 +179,8 @@ def _sweep(
     table: np.ndarray,
     bounds: np.ndarray,
     rule: _Rule,
+    first: int,
+    stop: int,
     scratch: np.ndarray,
     keys: np.ndarray,
     random: np.ndarray,
@@ -164,7 +188,7 @@ def _sweep(
 ) -> None:
     """Numba compiles the loop without the lines for negative links if `against` is None."""
     labels, margins, links, scores = nodes.labels, nodes.margins, scratch[0], scratch[1]
-    for node in range(np.uint64(rule.first), np.uint64(rule.stop)):
+    for node in range(np.uint64(first), np.uint64(stop)):
         if margins[node] > rule.reach:
             continue
         home, part = np.uint32(labels[node]), nodes.parts[node]
@@ -196,6 +220,7 @@ def _sweep(
             unlisted = unlisted and foes[stand_in] == 0 and against.ranks[stand_in] >= priced
         n_keys += unlisted
 
+        home_volume = table[home, _VOLUME]
         table[home, _VOLUME] -= volume
         best, most, second = home, -np.inf, -np.inf
         for at in range(np.uint64(n_keys)):
@@ -220,10 +245,16 @@ def _sweep(
                 at += 1
             if keys[at] != best:
                 best, margins[node] = np.uint32(keys[at]), -1.0
-        table[best, _VOLUME] += volume
+        if best != home and not rule.moving:
+            best, margins[node] = home, -1.0
 
-        if best != home:
+        if best == home:
+            table[home, _VOLUME] = (
+                home_volume  # to the bit, so that no node's margin depends on another's visit
+            )
+        else:
             labels[node] = best
+            table[best, _VOLUME] += volume
             _move(table, home, best, links, degree)
             for arc in range(np.uint64(arcs.starts[node]), np.uint64(arcs.starts[node + np.uint64(1)])):
                 other = np.uint32(arcs.ends[arc])

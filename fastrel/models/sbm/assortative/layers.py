@@ -10,9 +10,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastrel.models.sbm.assortative.division import first_division
-from fastrel.models.sbm.assortative.parts import Parts, components, whole
+from fastrel.models.sbm.assortative.parts import Parts, whole
 from fastrel.models.sbm.settings import SETTINGS
-from fastrel.partition.arcs import arcs_inside, as_arcs
+from fastrel.partition.arcs import arcs_inside, as_arcs, components
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrel.partition.arcs import Arcs, quotient
-from fastrel.partition.jit import kernel
+from fastrel.partition.jit import inlined, kernel
 
-_END = -1
+_NONE = -1
 
 
 class Blocks(NamedTuple):
@@ -52,22 +52,15 @@ class Forest(NamedTuple):
 
     def tops(self, joined: np.ndarray) -> np.ndarray:
         """For every branch, the highest one above it that is `joined` (a flag for each join), or itself."""
-        n_branches, numbers = len(self.volumes), np.arange(self.n_leaves, len(self.volumes))
-        above, tops = np.arange(n_branches), np.arange(n_branches)
-        above[self.parts] = numbers[:, None]
-        marks = np.full(n_branches, -1)
-        marks[numbers[joined]] = numbers[joined]
-        while True:  # pointer jumping; a higher branch has a higher number
-            np.maximum(marks, marks[above], out=marks)
-            if np.array_equal(further := above[above], above):
-                return np.maximum(tops, marks)
-            above = further
+        tops = np.arange(len(self.volumes))
+        _pass_down(self.parts, joined, tops)
+        return tops
 
 
 class _Lists(NamedTuple):
-    """A linked list of arcs for each branch. It starts at an empty entry with the branch's own number."""
+    """The arcs of each branch, in a run of a pool. A later branch's run comes later."""
 
-    following: np.ndarray
+    bounds: np.ndarray  # for each branch, where its run starts and stops
     ends: np.ndarray
     weights: np.ndarray
     origins: np.ndarray  # one of the graph's arcs that each stands for
@@ -80,30 +73,13 @@ def agglomerate(blocks: Blocks, balanced: bool = False) -> Forest:
     so that small groups are absorbed early however few their links.
     """
     arcs, n_groups = blocks.between, len(blocks.sizes)
-    inside, volumes, sizes = (np.concatenate([part, np.zeros(n_groups)]) for part in blocks[1:])
-    forest = Forest(
-        np.zeros((n_groups, 2), np.int64),
-        np.zeros(n_groups),
-        np.zeros(n_groups, np.int64),
-        inside,
-        volumes,
-        sizes,
-        np.arange(2 * n_groups),
-    )
-    shift = 2 * n_groups
-    following = np.arange(1, shift + len(arcs.ends) + 1)
-    following[:shift] = _END
-    linked = np.flatnonzero(np.diff(arcs.starts))
-    following[linked], following[shift + arcs.starts[linked + 1] - 1] = shift + arcs.starts[linked], _END
-    ends, weights = (
-        np.concatenate([np.zeros(shift, kind), part])
-        for kind, part in ((int, arcs.ends), (float, arcs.weights))
-    )
-    scratch = np.zeros((3, shift), np.int64)
-    scratch[0] = np.arange(shift)
-    n_joins = _follow_chains(
-        forest, _Lists(following, ends, weights, np.arange(-shift, len(arcs.ends))), scratch, balanced
-    )
+    totals = np.zeros((3, 2 * n_groups))
+    totals[0, :n_groups], totals[1, :n_groups], totals[2, :n_groups] = blocks[1:]
+    joins = np.zeros((n_groups, 2), np.int64), np.zeros(n_groups), np.zeros(n_groups, np.int64)
+    forest, room = Forest._make([*joins, *totals, np.arange(2 * n_groups)]), 2 * len(arcs.ends)
+    pool = np.empty(room, np.uint32), np.empty(room), np.empty(room, np.int64)
+    lists = _Lists(np.zeros((2 * n_groups, 2), np.int64), *pool)
+    n_joins = _follow_chains(forest, arcs, lists, np.zeros((3, 2 * n_groups), np.int64), balanced)
     return Forest(
         *(part[:n_joins] for part in forest[:3]), *(part[: n_groups + n_joins] for part in forest[3:])
     )
@@ -136,53 +112,85 @@ def _count_at_joins(forest: Forest, arcs: Arcs, parents: np.ndarray) -> None:
 
 
 @kernel
-def _follow_chains(
-    forest: Forest,
-    lists: _Lists,
-    scratch: np.ndarray,
-    balanced: bool,
-) -> int:
+def _pass_down(parts: np.ndarray, joined: np.ndarray, tops: np.ndarray) -> None:
+    for join in range(len(parts) - 1, -1, -1):
+        branch = len(tops) - len(parts) + join
+        if joined[join] or tops[branch] != branch:
+            tops[parts[join, 0]] = tops[parts[join, 1]] = tops[branch]
+
+
+@inlined
+def _append(lists: _Lists, branch: int, free: int) -> int:
+    """Copy a branch's run to `free`, and return where the copy stops."""
+    for arc in range(lists.bounds[branch, 0], lists.bounds[branch, 1]):
+        lists.ends[free], lists.weights[free] = lists.ends[arc], lists.weights[arc]
+        lists.origins[free] = lists.origins[arc]
+        free += 1
+    return free
+
+
+@inlined
+def _tidy(lists: _Lists, branch: int, holders: np.ndarray, places: np.ndarray) -> None:
+    """Drop the arcs inside a branch, and sum those to each neighbour. The caller clears `places`."""
+    bounds, ends, weights, origins = lists
+    free = np.uint64(bounds[branch, 0])
+    for arc in range(np.uint64(bounds[branch, 0]), np.uint64(bounds[branch, 1])):
+        other = np.uint64(ends[arc])
+        while holders[other] != np.int64(other):
+            holders[other] = holders[np.uint64(holders[other])]
+            other = np.uint64(holders[other])
+        if places[other]:
+            place = np.uint64(places[other] - 1)
+            if weights[arc] > weights[place]:
+                origins[place] = origins[arc]
+            weights[place] += weights[arc]
+        elif np.int64(other) != branch:
+            ends[free], weights[free], origins[free] = other, weights[arc], origins[arc]
+            places[other] = free = free + np.uint64(1)
+    bounds[branch, 1] = free
+
+
+@kernel
+def _follow_chains(forest: Forest, arcs: Arcs, lists: _Lists, scratch: np.ndarray, balanced: bool) -> int:
     """Step from a branch to its nearest neighbour until two are each other's, and join those."""
-    following, ends, weights, origins = lists
-    holders, chain, seen = scratch[0], scratch[1], scratch[2]
-    volumes, n_groups, n_joins, start = forest.volumes, len(forest.links), 0, 0
+    (bounds, ends, weights, origins), holders, chain, places = lists, scratch[0], scratch[1], scratch[2]
+    volumes, n_groups, n_joins, start, free = forest.volumes, len(forest.links), 0, 0, len(arcs.ends)
+    for arc in range(free):
+        ends[arc], weights[arc], origins[arc] = arcs.ends[arc], arcs.weights[arc], arc
+    for group in range(n_groups):
+        bounds[group, 0], bounds[group, 1] = arcs.starts[group], arcs.starts[group + 1]
+        holders[group], holders[n_groups + group] = group, n_groups + group
     while start < n_groups + n_joins:
         chain[0], depth = start, np.int64(holders[start] == start)
         start += 1
         while depth:
-            branch = last = chain[depth - 1]
-            while following[last] != _END:  # drop the arcs inside the branch, and sum those to each neighbour
-                arc = following[last]
-                other = ends[arc]
-                while holders[other] != other:
-                    holders[other] = holders[holders[other]]
-                    other = holders[other]
-                if other == branch or seen[other]:
-                    if weights[arc] > weights[seen[other]]:
-                        origins[seen[other]] = origins[arc]
-                    weights[seen[other]] += weights[arc]
-                    following[last] = following[arc]
-                else:
-                    ends[arc], seen[other], last = other, arc, arc
-            previous = chain[depth - 2] if depth > 1 else _END
-            nearest, most, best, arc = _END, 0.0, 0, following[branch]
-            while arc != _END:
-                other = ends[arc]
-                seen[other], similarity = 0, weights[arc] / (volumes[branch] * volumes[other])
-                similarity *= 1 / volumes[branch] + 1 / volumes[other] if balanced else 1.0
+            branch, previous = chain[depth - 1], chain[depth - 2] if depth > 1 else _NONE
+            _tidy(lists, branch, holders, places)
+            nearest, most, best = np.int64(_NONE), 0.0, np.int64(0)
+            for at in range(np.uint64(bounds[branch, 0]), np.uint64(bounds[branch, 1])):
+                other = ends[at]
+                places[other], similarity = 0, weights[at] / volumes[other]
+                if balanced:
+                    similarity *= 1 / volumes[branch] + 1 / volumes[other]
                 similarity *= 1 + 1e-5 if other == previous else 1.0  # so that rounding cannot close a loop
                 if similarity > most:
-                    nearest, most, best = other, similarity, arc
-                arc = following[arc]
-            if nearest == _END:
+                    nearest, most, best = np.int64(other), similarity, np.int64(at)
+            if nearest == _NONE:
                 break
             if nearest != previous:
                 chain[depth], depth = nearest, depth + 1
                 continue
             new, depth, links = n_groups + n_joins, depth - 2, weights[best]
             forest.bridges[n_joins] = origins[best]
-            holders[branch] = holders[nearest] = new
-            following[last], following[new] = following[nearest], following[branch]
+            needed = bounds[branch, 1] - bounds[branch, 0] + bounds[nearest, 1] - bounds[nearest, 0]
+            if free + needed > len(ends):  # close the gaps in the pool
+                free = 0
+                for kept in range(new):
+                    if holders[kept] == kept:
+                        first, free = free, _append(lists, kept, free)
+                        bounds[kept, 0], bounds[kept, 1] = first, free
+            bounds[new, 0], free = free, _append(lists, nearest, _append(lists, branch, free))
+            bounds[new, 1], holders[branch], holders[nearest] = free, new, new
             forest.parts[n_joins, 0], forest.parts[n_joins, 1], forest.links[n_joins] = nearest, branch, links
             forest.inside[new] = forest.inside[branch] + forest.inside[nearest] + 2 * links
             forest.sizes[new] = forest.sizes[branch] + forest.sizes[nearest]

@@ -5,14 +5,13 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from fastrel.models.sbm.assortative.linkage import Blocks
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition import compact, per_group
 from fastrel.partition.arcs import Arcs, as_arcs, induced, quotient, sorted_by_group
 
-_ARCS_PER_THREAD = 100_000  # with fewer, the threads would mostly wait for the interpreter
+_ARCS_PER_PIECE = 150_000  # with fewer, the threads would mostly wait for the interpreter
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,8 @@ class Parts:
         return Parts(arcs, of_node, self.nodes[order], self.degree_corrected, self.poisson, against)
 
     def only(self, part: int, n_parts: int = 1) -> "Parts":
+        if n_parts == len(self.sizes):
+            return self
         first, stop = self.bounds[[part, part + n_parts]].tolist()
         starts = self.arcs.starts[first : stop + 1]
         run = slice(starts[0], starts[-1])
@@ -45,15 +46,15 @@ class Parts:
         )
         return replace(self, arcs=arcs, of_node=of_node, nodes=self.nodes[first:stop], against=against)
 
-    def dealt(self, n_batches: int) -> list["Parts"]:
-        """Up to so many runs of parts, with about equal numbers of links. A small graph stays in one."""
+    def dealt(self) -> list["Parts"]:
+        """Runs of parts, with about equal numbers of links. A small graph stays in one."""
         n_arcs = len(self.arcs.ends)
-        n_batches = min(n_batches, 1 + n_arcs // _ARCS_PER_THREAD)
-        cuts = np.searchsorted(self.arcs.starts[self.bounds], n_arcs * np.arange(1, n_batches) // n_batches)
-        cuts = np.unique(np.r_[0, cuts, len(self.sizes)])
-        return (
-            [self] if len(cuts) == 2 else [self.only(first, stop - first) for first, stop in pairwise(cuts)]
-        )
+        if (n_pieces := n_arcs // _ARCS_PER_PIECE) < 2:
+            return [self]
+        cuts = np.searchsorted(self.arcs.starts[self.bounds], n_arcs * np.arange(1, n_pieces) // n_pieces)
+        return [
+            self.only(first, stop - first) for first, stop in pairwise(sorted({0, *cuts, len(self.sizes)}))
+        ]
 
     def blocks(self, labels: np.ndarray, between: Arcs | None = None) -> Blocks:
         """If the links `between` the groups are at hand, they need not be counted again."""
@@ -90,7 +91,7 @@ class Parts:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return np.diff(self.bounds)
+        return self.bounds[1:] - self.bounds[:-1]
 
     @cached_property
     def degrees(self) -> np.ndarray:
@@ -122,7 +123,7 @@ class Parts:
 
         def mean_expected(model: Parts) -> np.ndarray:
             """Over these links, of the weight that the degrees of `model` give their pairs."""
-            products = self.sums(model.volumes * (self.arcs.matrix() @ model.volumes.astype(np.float32)))
+            products = self.sums(model.volumes * self.arcs.times(model.volumes))
             return products / (totals * np.maximum(self.sums(model.degrees), 1e-9))
 
         squares = self.arcs._replace(weights=self.arcs.weights**2).degrees()
@@ -159,12 +160,6 @@ def net_blocks(positive: Blocks, negative: Blocks, parts: np.ndarray) -> Blocks:
 def whole(arcs: Arcs, degree_corrected: bool = True, poisson: bool = False) -> Parts:
     """A graph as one part."""
     return Parts(arcs, np.zeros(arcs.n_nodes, np.int32), np.arange(arcs.n_nodes), degree_corrected, poisson)
-
-
-def components(arcs: Arcs) -> np.ndarray:
-    """The connected components, numbered by their first nodes."""
-    # In a symmetric matrix these are the strong components, which SciPy finds without a transpose.
-    return by_first_node(connected_components(arcs.matrix(), connection="strong")[1])
 
 
 def by_first_node(labels: np.ndarray) -> np.ndarray:

@@ -15,10 +15,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from fastrel.models.sbm.assortative.linkage import Forest, agglomerate
+from fastrel.models.sbm.assortative.linkage import Blocks, Forest, agglomerate
 from fastrel.models.sbm.assortative.parts import Parts
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition import compact, one_hot
+from fastrel.partition.jit import kernel
 
 _STEP = 0.05  # between the log resolutions that are tried
 
@@ -32,9 +33,10 @@ class _Branches(NamedTuple):
     isolated: np.ndarray  # few links leave it, and it is a flat set of leaves or a union of such branches
 
 
-def standing_out(graph: Parts, leaves: np.ndarray, earlier: np.ndarray | None = None) -> np.ndarray:
-    """A group for each leaf. Cuts that are like the `earlier` labels of the leaves are preferred."""
-    blocks = graph.blocks(leaves)
+def standing_out(
+    graph: Parts, leaves: np.ndarray, blocks: Blocks, earlier: np.ndarray | None = None
+) -> np.ndarray:
+    """A group for each leaf, from their `blocks`. Cuts like the leaves' `earlier` labels are preferred."""
     if earlier is not None:  # evolutionary clustering: leaves that were together are closer
         starts, ends, weights = blocks.between
         weights[earlier.repeat(np.diff(starts)) == earlier[ends]] *= SETTINGS.earlier_pull
@@ -75,17 +77,37 @@ def _describe(forest: Forest, leaving: np.ndarray) -> _Branches:
         np.r_[np.maximum(forest.inside, 1e-9)[:n_leaves] / volumes[:n_leaves] ** 2, forest.densities()]
     )
     # Means over each branch's leaves, by volume: of their own heights, and of those at which they join.
-    own, joining = ((values * volumes)[:n_leaves].tolist() for values in (heights, heights[parents]))
-    isolated, outside, links = [False] * n_leaves, leaving.tolist(), forest.links.tolist()
-    floors, allowed = (heights * volumes).tolist(), ((1 - SETTINGS.isolated_share) * volumes).tolist()
-    for branch, (first, second) in enumerate(forest.parts.tolist(), n_leaves):
-        own.append(own[first] + own[second])
-        joining.append(joining[first] + joining[second])
-        flat = own[-1] - joining[-1] > SETTINGS.flat_ratio * (joining[-1] - floors[branch])
-        outside.append(outside[first] + outside[second] - 2 * links[branch - n_leaves])
-        isolated.append(outside[-1] <= allowed[branch] and (flat or (isolated[first] and isolated[second])))
-    contrast, cohesion = np.subtract(own, joining), np.array(joining) - heights[parents] * volumes
-    return _Branches(parents, heights, contrast > SETTINGS.flat_ratio * cohesion, np.array(isolated))
+    own, joining, outside = heights * volumes, heights[parents] * volumes, np.zeros(len(volumes))
+    outside[:n_leaves], isolated = leaving, np.zeros(len(volumes), bool)
+    limits = SETTINGS.flat_ratio, 1 - SETTINGS.isolated_share
+    _add_up(forest, own, joining, outside, isolated, *limits)
+    contrast, cohesion = own - joining, joining - heights[parents] * volumes
+    return _Branches(parents, heights, contrast > SETTINGS.flat_ratio * cohesion, isolated)
+
+
+@kernel
+def _add_up(
+    forest: Forest,
+    own: np.ndarray,
+    joining: np.ndarray,
+    outside: np.ndarray,
+    isolated: np.ndarray,
+    flat_ratio: float,
+    most_outside: float,
+) -> None:
+    """From the leaves up. A join's `own` holds at first its own log density, times its volume."""
+    for join in range(len(forest.parts)):
+        branch, first, second = (
+            len(own) - len(forest.parts) + join,
+            forest.parts[join, 0],
+            forest.parts[join, 1],
+        )
+        floor, own[branch] = own[branch], own[first] + own[second]
+        joining[branch] = joining[first] + joining[second]
+        flat = own[branch] - joining[branch] > flat_ratio * (joining[branch] - floor)
+        outside[branch] = outside[first] + outside[second] - 2 * forest.links[join]
+        is_closed = outside[branch] <= most_outside * forest.volumes[branch]
+        isolated[branch] = is_closed and (flat or (isolated[first] and isolated[second]))
 
 
 def _best_cut(

@@ -1,6 +1,7 @@
 """The assortative blockmodel of one graph: its communities, their tree, and draws from their posterior."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,19 +12,20 @@ import scipy.sparse as sp
 from fastrel._backends.threads import map_threads
 from fastrel.graph import Graph
 from fastrel.graph.layers import Layer, has_layers, split_layers
+from fastrel.models.sbm.assortative.bootstrap import staying
 from fastrel.models.sbm.assortative.division import finest_groups, first_division, propose
 from fastrel.models.sbm.assortative.forced import annealed, unclear_giant
 from fastrel.models.sbm.assortative.gibbs import Chain
 from fastrel.models.sbm.assortative.layers import Layers
 from fastrel.models.sbm.assortative.merges import ordered_merges
-from fastrel.models.sbm.assortative.parts import Parts, components, whole
+from fastrel.models.sbm.assortative.parts import Parts, by_first_node, whole
 from fastrel.models.sbm.assortative.selection import standing_out
 from fastrel.models.sbm.scales import Dendrogram, Merges
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.models.sbm.terms import Terms
 from fastrel.models.sbm.weights import magnitudes, strengths
-from fastrel.partition import compact, per_group, row_argmax
-from fastrel.partition.arcs import as_arcs, quotient
+from fastrel.partition import compact, contingency, per_group, row_argmax
+from fastrel.partition.arcs import as_arcs, components, quotient
 
 
 @dataclass
@@ -40,7 +42,17 @@ class Communities:
         labels = components(self.graph.all_arcs)
         return self.graph if labels.max() == 0 else self.graph.split(labels, np.bincount(labels) > 1)
 
-    def find(self, start: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def afresh(self, seed: int, priors: bool = True) -> "Communities":
+        if len(self.graph.arcs.ends):
+            _ = self.components  # so that all copies share them
+        other = copy(self)
+        other.seed = seed
+        return other
+
+    def search(self, n_groups: int | None, start: np.ndarray | None = None) -> list[np.ndarray]:
+        return list(self._find(start) if n_groups is None else self._find_number(n_groups, start))
+
+    def _find(self, start: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The finest groups that the links support, and the cut of their tree that stands out.
 
         Nodes without links share a group. `start` has earlier labels, with −1 for new nodes.
@@ -50,7 +62,8 @@ class Communities:
             parts = self.components
             start = None if start is None else start[parts.nodes]
             found = finest_groups(parts, self.seed, start, self.on_step)
-            groups = standing_out(parts, found, None if start is None else _majorities(found, start))
+            earlier = None if start is None else _majorities(found, start)
+            groups = standing_out(parts, found, parts.blocks(found), earlier)
             # A node's best leaf need not lie in its best group, so nodes move again where leaves were merged.
             unmerged = np.bincount(parts.of_groups(found)) == np.bincount(parts.of_groups(groups[found]))
             chain = Chain(parts, groups[found], self.seed, unmerged[parts.of_node])
@@ -58,9 +71,9 @@ class Communities:
         labels = compact(labels + 1)
         return self.nested_in(compact(leaves + 1), labels), labels
 
-    def find_number(self, n_groups: int, start: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """As `find`, with exactly `n_groups`. A `start` with as many is kept unless the cut is better."""
-        leaves, labels = self.find(start)
+    def _find_number(self, n_groups: int, start: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """As `_find`, with exactly `n_groups`. A `start` with as many is kept unless the cut is better."""
+        leaves, labels = self._find(start)
         if (forced := self._forced(leaves, n_groups)) is not None:
             labels = forced
         elif labels.max() + 1 != n_groups:
@@ -87,6 +100,13 @@ class Communities:
         labels[giant.nodes] = found
         return labels
 
+    def bootstrapped(self, leaves: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """For each node, the chance that it stays in its group, and its leaf too when the tree is regrown."""
+        parts, chances = self.components, np.ones(len(labels))
+        found = by_first_node(leaves[parts.nodes])
+        chances[parts.nodes] = staying(parts, found, per_group(labels[parts.nodes], found), self.seed)[found]
+        return chances * (self.sample(labels, None, 1 + SETTINGS.quick_draws)[1:] == labels).mean(axis=0)
+
     def leaves(self) -> np.ndarray:
         """The finest groups alone."""
         leaves = np.zeros(len(self.graph.nodes), np.int64)
@@ -110,7 +130,7 @@ class Communities:
     def refine(self, labels: np.ndarray, fixed: np.ndarray | None = None, n_warm: int = 0) -> np.ndarray:
         """Move the nodes that are not `fixed` greedily, after `n_warm` Gibbs sweeps. No group empties."""
         parts, numbers, names = self._by_piece(labels)
-        chain, refined = Chain(parts, numbers, self.seed, self._kept(parts, fixed)), np.empty_like(labels)
+        chain, refined = Chain(parts, numbers, self.seed, self._kept(parts, fixed)), labels.copy()
         for _ in range(n_warm):
             chain.sweep(1.0)
         refined[parts.nodes] = names[_greedy(chain)]
@@ -130,7 +150,7 @@ class Communities:
     ) -> np.ndarray:
         """Rows of labels from Gibbs chains that start at `labels`, which is the first row."""
         parts, numbers, names = self._by_piece(labels)
-        names = names.astype(np.min_scalar_type(len(names) - 1))
+        names = names.astype(np.min_scalar_type(labels.max()))
         samples = np.tile(labels.astype(names.dtype), (n_samples, 1))
         first = Chain(parts, numbers, self.seed, self._kept(parts, fixed))
         first.expect_sizes(np.bincount(numbers))
@@ -164,10 +184,17 @@ class Communities:
 
     def _by_piece(self, labels: np.ndarray) -> tuple[Parts, np.ndarray, np.ndarray]:
         """Each connected set of groups as a part; labels in that order; and each label's old number."""
-        pieces = components(quotient(self.graph.all_arcs, labels)[0])
-        parts = self.graph.split(pieces[labels]) if pieces.max() else self.graph
-        names = np.argsort(pieces, kind="stable")
-        return parts, np.argsort(names).astype(np.int32)[labels[parts.nodes]], names
+        parts = self.components if len(self.graph.arcs.ends) else self.graph
+        own = labels[parts.nodes]
+        pieces, sizes = parts.of_groups(own), np.bincount(own)
+        if (pieces[own] != parts.of_node).any() or (sizes != np.bincount(labels)[: len(sizes)])[own].any():
+            pieces = components(quotient(self.graph.all_arcs, labels)[0])  # a group spans several components
+            parts = self.graph.split(pieces[labels])
+            own, sizes = labels[parts.nodes], np.bincount(labels)
+        used = np.flatnonzero(sizes)
+        names, numbers = used[np.argsort(pieces[used], kind="stable")], np.empty(len(sizes), np.int32)
+        numbers[names] = np.arange(len(names))
+        return parts, numbers[own], names
 
     @staticmethod
     def _kept(parts: Parts, fixed: np.ndarray | None) -> np.ndarray | None:
@@ -246,4 +273,4 @@ def _greedy(chain: Chain) -> np.ndarray:
 
 def _majorities(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """For each group, the label that most of its nodes have, from −1 up."""
-    return row_argmax(sp.csr_array((np.ones(len(groups), np.float32), (groups, labels + 1)))) - 1
+    return row_argmax(contingency(groups, labels + 1)) - 1

@@ -4,7 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastrel.models.sbm.assortative.layers import Layers
-from fastrel.models.sbm.general.network import Network, collapse, ranks
+from fastrel.models.sbm.general.collapse import collapse
+from fastrel.models.sbm.general.network import Network, ranks
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition.arcs import Arcs
 from fastrel.partition.louvain import local_moves, louvain, modularity_within

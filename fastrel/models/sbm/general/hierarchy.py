@@ -8,7 +8,8 @@ from itertools import count
 
 import numpy as np
 
-from fastrel.models.sbm.general.network import collapse, ranks
+from fastrel.models.sbm.general.collapse import collapse
+from fastrel.models.sbm.general.network import ranks
 from fastrel.models.sbm.general.objective import level_length
 from fastrel.models.sbm.general.partition import Problem
 from fastrel.models.sbm.general.search import revise, search

@@ -9,7 +9,7 @@ from fastrel.partition import compact
 from fastrel.partition.arcs import runs
 from fastrel.partition.jit import WORK_PER_CALL, inlined, kernel, prefetch
 
-_CACHED_NODES = 1 << 17  # about as many as have their labels and totals in a core's own cache
+CACHED_NODES = 1 << 17  # about as many as have their labels and totals in a core's own cache
 _ARCS_AHEAD = 48
 
 
@@ -179,39 +179,6 @@ def ranks(values: np.ndarray) -> np.ndarray:
     return compact(values, np.uint32)
 
 
-def collapse(network: Network, labels: np.ndarray, n_groups: int | None = None) -> Network:
-    """The network whose nodes are the groups."""
-    n_groups = int(labels.max()) + 1 if n_groups is None else n_groups
-    n_arcs = min(len(network.ends), n_groups * n_groups << network.shift)
-    n_entries = min(len(network.classes), n_groups * network.n_classes)
-    blocks = network._replace(
-        starts=np.zeros(n_groups + 1, np.int64),
-        ends=np.empty(n_arcs, np.uint32),
-        counts=np.empty(n_arcs, np.int64),
-        moments=np.empty(n_arcs if len(network.moments) else 0, np.complex128),
-        loops=np.zeros((n_groups, network.n_layers), np.int64),
-        loop_moments=np.zeros((n_groups, network.n_layers), np.complex128),
-        sizes=np.zeros(n_groups, np.int64),
-        degrees=np.zeros((n_groups, 2), np.int64),
-        class_starts=np.zeros(n_groups + 1, np.int64),
-        classes=np.empty(n_entries, np.uint32),
-        class_counts=np.empty(n_entries, np.int64),
-    )
-    scratch = empty_sums(n_groups << network.shift), empty_sums(network.n_classes)
-    members, stops = np.empty_like(labels), np.zeros(n_groups + 1, np.int64)
-    progress = 0, 0, 0, 0
-    while progress[0] < n_groups:
-        progress = _collapse(network, labels, blocks, members, stops, *scratch, *progress)
-    arcs, entries = slice(blocks.starts[-1]), slice(blocks.class_starts[-1])
-    return blocks._replace(
-        ends=blocks.ends[arcs],
-        counts=blocks.counts[arcs],
-        moments=blocks.moments[arcs],
-        classes=blocks.classes[entries],
-        class_counts=blocks.class_counts[entries],
-    )
-
-
 @inlined
 def neighbour(network: Network, arc: int) -> np.int64:
     return np.int64(network.ends[np.uint64(arc)]) >> network.shift
@@ -239,7 +206,7 @@ def look_ahead(network: Network, order: np.ndarray, position: int, labels: np.nd
 
     On a large graph every such read would wait for main memory, and one wait would follow the other.
     """
-    if len(labels) <= _CACHED_NODES or position + 12 >= len(order):
+    if len(labels) <= CACHED_NODES or position + 12 >= len(order):
         return
     prefetch(network.starts, order[position + 12])
     start = network.starts[order[position + 7]]
@@ -249,7 +216,7 @@ def look_ahead(network: Network, order: np.ndarray, position: int, labels: np.nd
         prefetch(network.counts, start + offset)
     for arc in _first_arcs(network, order[position + 3]):
         prefetch(labels, neighbour(network, arc))
-    if len(sums.counts) > _CACHED_NODES:
+    if len(sums.counts) > CACHED_NODES:
         for arc in _first_arcs(network, order[position + 1]):
             prefetch(sums.counts, labels[np.uint64(neighbour(network, arc))])
 
@@ -286,81 +253,3 @@ def clear(sums: Sums, n_keys: int, network: Network) -> None:
         sums.counts[sums.keys[at]] = 0
         if len(network.moments):
             sums.moments[sums.keys[at]] = 0
-
-
-@kernel
-def _collapse(
-    network: Network,
-    labels: np.ndarray,
-    blocks: Network,
-    members: np.ndarray,
-    stops: np.ndarray,
-    links: Sums,
-    classes: Sums,
-    first_group: int,
-    first_member: int,
-    n_ports: int,
-    n_classes: int,
-) -> tuple[int, int, int, int]:
-    """Work for a while, from where the last four arguments say. Returns them as they then stand."""
-    n_groups, work = len(blocks.sizes), 0
-    if first_member == 0:
-        for at in range(len(labels)):
-            group = labels[at]
-            stops[group + 1] += 1
-            blocks.sizes[group] += network.sizes[at]
-            blocks.degrees[group, 0] += network.degrees[at, 0]
-            blocks.degrees[group, 1] += network.degrees[at, 1]
-            for layer in range(network.loops.shape[1]):
-                if network.loops[at, layer]:  # they count twice until the group's arcs have been added
-                    blocks.loops[group, layer] += 2 * network.loops[at, layer]
-                    blocks.loop_moments[group, layer] += network.loop_moments[at, layer]
-        for group in range(n_groups):  # a counting sort of the nodes by group
-            stops[group + 1] += stops[group]
-        for at in range(len(labels)):
-            members[stops[labels[at]]] = at
-            stops[labels[at]] += 1
-    for group in range(first_group, n_groups):
-        n_arcs, n_entries = blocks.starts[group], blocks.class_starts[group]
-        for member in range(max(stops[group - 1] if group else 0, first_member), stops[group]):
-            if work > WORK_PER_CALL:
-                return group, member, n_ports, n_classes
-            look_ahead(network, members, member, labels, links)
-            _look_ahead_to_classes(network, members, member)
-            node = np.int64(members[member])
-            work += network.starts[node + 1] - network.starts[node]
-            n_ports = sum_links(network, node, labels, links, n_ports)
-            for at in range(network.class_starts[node], network.class_starts[node + 1]):
-                n_classes = add_count(
-                    classes, n_classes, np.int64(network.classes[at]), network.class_counts[at]
-                )
-        for at in range(n_ports):
-            port = np.int64(links.keys[at])
-            if port >> network.shift == group:
-                blocks.loops[group, layer_of(network, port)] += links.counts[port]
-                if len(network.moments):
-                    blocks.loop_moments[group, layer_of(network, port)] += links.moments[port] * 0.5
-                continue
-            blocks.ends[n_arcs], blocks.counts[n_arcs] = port, links.counts[port]
-            if len(blocks.moments):
-                blocks.moments[n_arcs] = links.moments[port]
-            n_arcs += 1
-        for layer in range(network.loops.shape[1]):
-            blocks.loops[group, layer] //= 2
-        for at in range(n_classes):
-            blocks.classes[n_entries] = classes.keys[at]
-            blocks.class_counts[n_entries] = classes.counts[classes.keys[at]]
-            n_entries += 1
-        blocks.starts[group + 1], blocks.class_starts[group + 1] = n_arcs, n_entries
-        clear(links, n_ports, network)
-        clear(classes, n_classes, network)
-        n_ports = n_classes = 0
-    return n_groups, len(labels), 0, 0
-
-
-@inlined
-def _look_ahead_to_classes(network: Network, members: np.ndarray, member: int) -> None:
-    if len(members) > _CACHED_NODES and member + 8 < len(members):
-        prefetch(network.class_starts, members[member + 8])
-        prefetch(network.classes, network.class_starts[members[member + 4]])
-        prefetch(network.class_counts, network.class_starts[members[member + 4]])

@@ -1,18 +1,24 @@
 """A partition that can be swept, and that keeps count of its cost."""
 
 from collections.abc import Callable
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fastrel.models.sbm.general.candidates import empty_shortlist
+from fastrel.models.sbm.general.candidates import Shortlist, empty_shortlist
+from fastrel.models.sbm.general.collapse import collapse
 from fastrel.models.sbm.general.groups import Parents, make_groups
-from fastrel.models.sbm.general.network import Network, as_single_nodes, collapse, empty_sums, ranks
+from fastrel.models.sbm.general.network import Network, Sums, as_single_nodes, empty_sums, ranks
 from fastrel.models.sbm.general.objective import Objective, level_length, make_objective
-from fastrel.models.sbm.general.sweep import Rule, Walk, sweep
+from fastrel.models.sbm.general.sweep import CHOOSING, MAKING, Rule, Walk, sweep
 from fastrel.models.sbm.terms import MULTIGRAPH
 from fastrel.partition import per_group
+from fastrel.partition.batches import is_worth_batches, sweep_in_batches
+
+_WORK_PER_NODE = 60  # pricing a node's moves costs about as much as reading so many arcs
+_RUN = 64  # consecutive nodes that share a batch
 
 
 @dataclass(frozen=True)
@@ -69,8 +75,7 @@ class Partition:
         self.groups = make_groups(self.problem.objective, blocks)
         self.length = level_length(problem.objective, blocks, problem.parents is None)
         self._parents = self._find_parents(blocks)
-        n_ports = len(kin) << self.network.shift
-        self._links, self._shortlist = empty_sums(n_ports), empty_shortlist(n_ports, problem.rng)
+        self._scratch = self._new_scratch(problem.rng)
 
     @property
     def n_groups(self) -> int:
@@ -78,7 +83,7 @@ class Partition:
 
     def use(self, network: Network, labels: np.ndarray) -> None:
         """Go on with the same groups, made of other nodes. The next sweep visits them all."""
-        self.network, self.labels = network, labels
+        self.network, self.labels, self._choices = network, labels, np.empty_like(labels)
         self.margins = np.full(network.n_nodes, -np.inf)
         self.order = np.arange(network.n_nodes, dtype=np.uint32)
 
@@ -88,19 +93,61 @@ class Partition:
         self.use(problem.network, self.labels[members])
         return self
 
-    def sweep(self, rule: Rule) -> float:
-        """Visit the nodes in `order` once, and return the nats saved."""
+    def fork(self, seed: int) -> "Partition":
+        """A copy that moves independently."""
+        other = copy(self)
+        other.labels, other.margins, other.groups, other._parents = deepcopy(
+            (self.labels, self.margins, self.groups, self._parents)
+        )
+        other._scratch = self._new_scratch(np.random.default_rng(seed))
+        return other
+
+    def sweep(self, rule: Rule) -> None:
+        """Visit the nodes in `order` once."""
+        in_turn = rule.merging or rule.sampling  # these must see every earlier move
+        if in_turn or not is_worth_batches(work := self._work(rule)):
+            self._visit(self.order, rule, self._scratch)
+            return
+        # A move is priced again when it is made. Unless it was drawn, it must still pay.
+        made = Rule(threshold=np.inf if rule.temperature else rule.threshold, reach=np.inf, stage=MAKING)
+        made = made._replace(fewest_groups=rule.fewest_groups)
+        self._in_batches(rule, work, lambda nodes: self._visit(nodes, made, self._scratch))
+
+    def find_margins(self, rule: Rule) -> None:
+        """Price the moves of the nodes in `order`, and make none."""
+        self._in_batches(rule, self._work(rule), len)
+
+    def _work(self, rule: Rule) -> float:
+        per_node = len(self.network.ends) / self.network.n_nodes + _WORK_PER_NODE
+        return per_node * np.count_nonzero(self.margins <= rule.reach)
+
+    def _in_batches(self, rule: Rule, work: float, move: Callable[[np.ndarray], object]) -> None:
+        rule = rule._replace(stage=CHOOSING, seed=int(self.problem.rng.integers(2**62)))
+        np.copyto(self._choices, self.labels)
+
+        def choose(nodes: np.ndarray, scratch: tuple[Sums, Shortlist]) -> np.ndarray:
+            self._visit(nodes, rule, scratch)
+            return nodes[self._choices[nodes] != self.labels[nodes]]
+
+        sweep_in_batches(
+            self.order, _RUN, work, lambda: self._new_scratch(np.random.default_rng(0)), choose, move
+        )
+
+    def _visit(self, order: np.ndarray, rule: Rule, scratch: tuple[Sums, Shortlist]) -> None:
         rule = rule._replace(fewest_groups=max(rule.fewest_groups, self.problem.n_groups or 1))
-        walk, position, before = Walk(self.labels, self.margins, self.order, self._kin), 0, self.length
-        while position < len(self.order):
+        walk, position = Walk(self.labels, self.margins, self._choices, order, self._kin), 0
+        while position < len(order):
             state = self.problem.objective, self.network, self.groups, self._parents
-            position, change, full = sweep(*state, walk, rule, self._links, self._shortlist, position)
+            position, change, full = sweep(*state, walk, rule, *scratch, position)
             self.length += change
             if full:
                 self.groups = make_groups(
                     self.problem.objective, collapse(self.network, self.labels, len(self._kin))
                 )
-        return before - self.length
+
+    def _new_scratch(self, rng: np.random.Generator) -> tuple[Sums, Shortlist]:
+        n_ports = len(self._kin) << self.network.shift
+        return empty_sums(n_ports), empty_shortlist(n_ports, rng)
 
     def _find_parents(self, blocks: Network) -> Parents:
         of_group = (per_group(self.problem.families, self.labels) >> 1).astype(np.uint32)

@@ -10,6 +10,7 @@ import numpy as np
 from fastrel.models.sbm.assortative.division import finest_groups
 from fastrel.models.sbm.assortative.parts import whole
 from fastrel.models.sbm.general.clusters import communities_within, undirected_arcs, undirected_layers
+from fastrel.models.sbm.general.collapse import collapse
 from fastrel.models.sbm.general.moves import (
     anneal,
     merge,
@@ -18,7 +19,7 @@ from fastrel.models.sbm.general.moves import (
     split_in_two,
     split_into_communities,
 )
-from fastrel.models.sbm.general.network import collapse, ranks
+from fastrel.models.sbm.general.network import ranks
 from fastrel.models.sbm.general.objective import with_priors
 from fastrel.models.sbm.general.partition import Partition, Problem
 from fastrel.models.sbm.general.splits import by_degree, by_spectrum, by_walks, contrasted

@@ -1,16 +1,20 @@
 """The general blockmodel of one graph: the tree of its groups, and draws from their posterior."""
 
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 
+from fastrel._backends.threads import map_threads
 from fastrel.graph import Graph
 from fastrel.graph.layers import has_layers, split_layers
+from fastrel.models.sbm.general.collapse import collapse
+from fastrel.models.sbm.general.hierarchy import fit_hierarchy
 from fastrel.models.sbm.general.moves import anneal, merge_pass, shortlist_rule
-from fastrel.models.sbm.general.network import Network, collapse, from_links, ranks
+from fastrel.models.sbm.general.network import Network, from_links, ranks
 from fastrel.models.sbm.general.objective import level_length, make_objective, with_priors
 from fastrel.models.sbm.general.partition import Partition, Problem
-from fastrel.models.sbm.general.search import halved
+from fastrel.models.sbm.general.search import halved, search
 from fastrel.models.sbm.scales import Merges
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.models.sbm.terms import POISSON, Terms
@@ -57,6 +61,22 @@ class Blockmodel:
 
     problem: Problem
     seed: int
+    nested: bool = False
+
+    def afresh(self, seed: int, priors: bool = True) -> "Blockmodel":
+        objective = self.problem.objective if priors else with_priors(self.problem.objective, False)
+        return replace(self, problem=replace(self.problem, objective=objective), seed=seed)
+
+    def search(self, n_groups: int | None, start: np.ndarray | None = None) -> list[np.ndarray]:
+        problem = replace(self._unconstrained(), n_groups=n_groups)
+        labels = ranks(
+            search(problem, None if start is None else start + 1).labels
+        )  # new nodes share a group
+        levels = fit_hierarchy(problem, labels) if self.nested else [labels]
+        levels = list(accumulate(levels, lambda below, parents: parents[below]))
+        if problem.sides is not None and not self.nested:
+            levels.append(problem.families)
+        return [levels[0], *levels]
 
     def refine(self, labels: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray:
         """Move the nodes that are not `fixed` greedily. Every group keeps its number and a member."""
@@ -71,26 +91,32 @@ class Blockmodel:
         n_samples: int = SETTINGS.n_samples,
         n_warm: int = 0,
     ) -> np.ndarray:
-        """Rows of labels from a Gibbs sampler that starts at `labels`, the first row. No group empties."""
-        chain, names = self._partition(labels, fixed)
+        """Rows of labels from Gibbs chains that start at `labels`, the first row. No group empties."""
+        first, names = self._partition(labels, fixed)
         names = names.astype(np.min_scalar_type(len(names) - 1))
-        samples = [names[chain.labels]]
+        samples = np.tile(names[first.labels], (n_samples, 1))
         rule = shortlist_rule(self.problem)._replace(temperature=1.0, reach=np.inf, sampling=True)
-        # Sure nodes are visited less often. The schedule is fixed, so the chain keeps its law.
-        chain.sweep(rule._replace(threshold=-np.inf))
-        everyone, margins = chain.order, chain.margins[chain.order]
+        # Sure nodes are visited less often. The schedule is fixed, so each chain keeps its law.
+        first.find_margins(rule)
+        everyone, margins = first.order, first.margins[first.order]
         unsure = everyone[(margins < SETTINGS.settled_margin) | np.isinf(margins)]
-        for step in range(-SETTINGS.burn_in - n_warm, (n_samples - 1) * SETTINGS.thinning):
-            chain.order = unsure if step % SETTINGS.settled_interval else everyone
-            chain.sweep(rule)
-            self.problem.on_step()
-            if step >= 0 and step % SETTINGS.thinning == 0:
-                samples.append(names[chain.labels])
-        return np.stack(samples)
+        n_chains = SETTINGS.n_chains if n_samples == SETTINGS.n_samples else 1
+
+        def run(number: int) -> None:
+            chain, rows = first.fork(self.seed + 1 + number), samples[1 + number :: n_chains]
+            for step in range(-SETTINGS.burn_in - n_warm, len(rows) * SETTINGS.thinning - 1):
+                chain.order = unsure if step % SETTINGS.settled_interval else everyone
+                chain.sweep(rule)
+                self.problem.on_step()
+                if step >= 0 and step % SETTINGS.thinning == 0:
+                    rows[step // SETTINGS.thinning] = names[chain.labels]
+
+        map_threads(run, range(n_chains))
+        return samples
 
     def merges(self, fine: np.ndarray, coarse: np.ndarray) -> Merges:
         """Agglomeration by the objective itself, cheapest first (Peixoto 2014)."""
-        blocks, kin = replace(self._afresh(), sides=None).grouped(ranks(fine)), per_group(coarse, fine)
+        blocks, kin = replace(self._unconstrained(), sides=None).grouped(ranks(fine)), per_group(coarse, fine)
         names, pairs = np.arange(len(kin)), []
         while n_left := len(kin) - int(coarse.max()) - 1:
             merged, paid = merge_pass(blocks, kin, max(1, int(n_left * SETTINGS.merged_at_once)), forced=True)
@@ -107,7 +133,7 @@ class Blockmodel:
 
     def finer(self, labels: np.ndarray) -> np.ndarray:
         """Every group cut in two where the likelihood gains most, whatever the evidence."""
-        problem, labels = self._afresh(), ranks(labels)
+        problem, labels = self._unconstrained(), ranks(labels)
         while (halves := halved(problem, labels)).max() == labels.max():
             pass  # small groups are cut at random, which may fail
         unpriced = replace(
@@ -117,13 +143,13 @@ class Blockmodel:
         anneal(trial, 3)
         return trial.labels.astype(np.intp)
 
-    def _afresh(self) -> Problem:
+    def _unconstrained(self) -> Problem:
         """With new random numbers, so that no result depends on what was asked before."""
         return replace(self.problem, rng=np.random.default_rng(self.seed), n_groups=None)
 
     def _partition(self, labels: np.ndarray, fixed: np.ndarray | None) -> tuple[Partition, np.ndarray]:
         """The groups, ready to sweep, and the label of each."""
-        problem = replace(self._afresh(), n_groups=int(labels.max()) + 1)
+        problem = replace(self._unconstrained(), n_groups=int(labels.max()) + 1)
         if problem.sides is not None and (per_group(problem.sides, labels)[labels] != problem.sides).any():
             problem = replace(problem, sides=None)
         partition = Partition(problem, labels)

@@ -28,6 +28,8 @@ from fastrel.models.sbm.terms import POISSON
 from fastrel.partition.jit import WORK_PER_CALL, inlined, kernel, uniform
 
 _NATS_PER_LINK = 4.0  # about what a neighbour's move can take from a node's margin
+# The two stages of a sweep in batches. While choosing, a node writes only its own margin and choice.
+CHOOSING, MAKING = 1, 2
 
 
 class Rule(NamedTuple):
@@ -39,6 +41,8 @@ class Rule(NamedTuple):
     fewest_groups: int = 1
     merging: bool = False  # only nodes that are alone move
     sampling: bool = False  # keep detailed balance
+    stage: int = 0
+    seed: int = 0  # while choosing, each node's random numbers follow from it
 
 
 class Walk(NamedTuple):
@@ -46,6 +50,7 @@ class Walk(NamedTuple):
 
     labels: np.ndarray
     margins: np.ndarray  # the nats by which a node's group beat the next, less what has changed around it
+    choices: np.ndarray
     order: np.ndarray
     kin: np.ndarray  # B×2: the range of groups that a group's members may move to
 
@@ -64,6 +69,8 @@ def _shortlist(
 ) -> np.int64:
     home = np.int64(walk.labels[node])
     first, stop, length = walk.kin[home, 0], walk.kin[home, 1], np.int64(0)
+    if rule.stage == MAKING:
+        return include(shortlist, length, np.int64(walk.choices[node]))
     if stop - first <= rule.n_linked + rule.n_alike:
         for group in range(first, stop):
             shortlist.groups[group - first] = group
@@ -110,6 +117,7 @@ def sweep(
         n_classes = network.class_starts[node + 1] - network.class_starts[node]
         n_arcs = network.starts[node + 1] - network.starts[node]
         full = groups.pairs.room[0] < 4 * min(n_arcs, len(links.counts)) or groups.classes.room[0] < n_classes
+        full &= rule.stage != CHOOSING
         if full or work > WORK_PER_CALL:
             return position, change, full
         home = np.int64(labels[node])
@@ -118,6 +126,8 @@ def sweep(
             margins[node] = np.inf
             continue
 
+        if rule.stage == CHOOSING:
+            shortlist.random[0] = rule.seed + node * 0x2545F4914F6CDD1D
         look_ahead(network, walk.order, position, labels, links)
         n_ports = sum_links(network, node, labels, links, np.int64(0))
         n_listed = _shortlist(objective, network, groups, walk, rule, links, n_ports, node, shortlist)
@@ -147,7 +157,10 @@ def sweep(
         saved = last_member_cost(objective, groups, parents, home) if alone and best != home else 0.0
         margins[node] = next_cost - home_cost - saved
 
-        if best != home and best_drawn - home_drawn - saved < rule.threshold:
+        moves = best != home and best_drawn - home_drawn - saved < rule.threshold
+        if moves and rule.stage == CHOOSING:
+            walk.choices[node] = best
+        elif moves:
             change += best_cost - home_cost - saved
             margins[node] = home_cost + saved - best_cost
             for sign in range(-1, 2, 2):
