@@ -7,7 +7,9 @@ import pandas as pd
 
 from fastrel._notices import notify
 from fastrel.graph.ids import case_twins, id_array, normal_form, sorted_ids
-from fastrel.graph.merge import merge_rows
+from fastrel.graph.merge import merge_rows, run_starts, take_pairs
+
+_DAY = 86_400
 
 
 class Events(NamedTuple):
@@ -28,7 +30,7 @@ class Events(NamedTuple):
 
     def take(self, rows: Any) -> "Events":
         links, *values = self
-        return Events(links[rows], *(None if part is None else part[rows] for part in values))
+        return Events(take_pairs(links, rows), *(None if part is None else part[rows] for part in values))
 
 
 def number_layers(layers: Any) -> tuple[np.ndarray, tuple]:
@@ -53,23 +55,49 @@ def sort_events(rows: Events, n_nodes: int, directed: bool) -> Events:
         rows = rows.take(~loops)
     if (times := rows.times) is None:
         return _merge_each_layer(rows, n_nodes, directed)
+    if not len(times):
+        return rows
     sources, targets = rows.links.T
     is_turned = np.zeros(len(sources), bool) if directed else sources > targets
     if is_turned.any():
         sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
         rows = rows._replace(links=np.column_stack([sources, targets]))
-    order = np.argsort(times, kind="stable")
-    # Only the rows that share their time need the slower sort by several keys.
-    same = np.diff(times[order]) == 0
-    tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same]) if len(order) else order
-    keys = rows.weights, sources * n_nodes + targets, rows.layers, rows.times
-    order[tied] = order[tied][np.lexsort([key[order[tied]] for key in keys if key is not None])]
+    order = _order(times, rows.layers, sources * n_nodes + targets, rows.weights)
     rows, is_turned = rows.take(order), is_turned[order]
     if 2 * np.count_nonzero(is_turned) == len(order):
         forward, backward = rows.take(~is_turned), rows.take(is_turned)
         if all(map(np.array_equal, forward, backward)):  # type: ignore[arg-type]
             return forward  # every event was listed from both of its ends
     return rows
+
+
+def _order(
+    times: np.ndarray, layers: np.ndarray | None, pairs: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
+    """`np.lexsort` with the times first, but several times faster.
+
+    One sort of integers does most of it. Each holds a row's time, as much of its layer and pair as there is
+    room for, and its number.
+    """
+    row_bits = len(times).bit_length()
+    keys = _ticks(times, 63 - row_bits)
+    for part in (pairs,) if layers is None else (layers, pairs):
+        bits, room = int(part.max()).bit_length(), 63 - row_bits - int(keys.max()).bit_length()
+        keys = keys << min(bits, room) | part >> max(bits - room, 0)
+    keys = np.sort(keys << row_bits | np.arange(len(keys)))
+    order, is_first = keys & (1 << row_bits) - 1, run_starts(keys >> row_bits)
+    tied = np.flatnonzero(~(is_first & np.roll(is_first, -1)))
+    rows = order[tied]
+    order[tied] = rows[np.lexsort([key[rows] for key in (weights, pairs, layers, times) if key is not None])]
+    return order
+
+
+def _ticks(times: np.ndarray, bits: int) -> np.ndarray:
+    """Small whole numbers in the order of `times`, equal where they are."""
+    if np.abs(times).max() < 2 ** (bits - 1) and ((whole := times.astype(np.int64)) == times).all():
+        whole -= whole.min()
+        return whole if (whole % _DAY).any() else whole // _DAY
+    return np.unique(times, return_inverse=True)[1]
 
 
 def _merge_each_layer(rows: Events, n_nodes: int, directed: bool) -> Events:

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from fastrel.graph.events import Events
 from fastrel.graph.ids import NodeIndex, check_ids, id_array, id_columns, sorted_ids, with_side
-from fastrel.graph.merge import merge_rows
+from fastrel.graph.merge import merge_rows, take_pairs
 from fastrel.graph.node_data import NodeData, encode_like, match_attributes, match_features, node_data
 from fastrel.graph.node_table import as_frame, is_table, join_columns
 from fastrel.graph.rows import NO_EVENTS, find_ends, link_state, number_nodes
@@ -323,7 +323,7 @@ class Graph:
         kept[:-1][rows] = True
         events = None if self.events is None else self.events.take(kept[self.event_links()])
         weights = None if self.weights is None else self.weights[kept[:-1]]
-        return self._replace(links=self.links[kept[:-1]], weights=weights, events=events)
+        return self._replace(links=take_pairs(self.links, kept[:-1]), weights=weights, events=events)
 
     def with_events(self, rows: Any) -> "Graph":
         """The same nodes, with only these rows of `events` (numbers or a mask) and their links."""

@@ -85,6 +85,13 @@ def _unpack(keys: np.ndarray, kept: np.ndarray, bits: int, links: np.ndarray) ->
     links.resize((row, 2), refcheck=False)
 
 
+def take_pairs(pairs: np.ndarray, rows: Any) -> np.ndarray:
+    """`pairs[rows]`, which NumPy is several times slower to index with a mask or numbers."""
+    if isinstance(rows, slice):
+        return pairs[rows]
+    return pairs.compress(rows, axis=0) if rows.dtype == bool else pairs.take(rows, axis=0)
+
+
 def run_starts(keys: np.ndarray) -> np.ndarray:
     first = np.ones(len(keys), dtype=bool)
     np.not_equal(keys[1:], keys[:-1], out=first[1:])

@@ -21,6 +21,16 @@ def test_repeated_rows_with_times_are_events_in_order():
     assert graph.static().times is None
 
 
+@pytest.mark.parametrize("unit", [1, 86_400, 0.1, 2**45, 1e300])
+def test_events_are_sorted_by_time_layer_pair_and_weight(unit):
+    times, layers, sources, targets, weights = np.random.default_rng(0).integers(1, 5, (5, 3000))
+    times, targets = (times - 3) * unit, targets + 4
+    graph = Graph(np.c_[sources, targets], times=times, layers=layers, weights=weights)
+    order, events = np.lexsort((weights, targets, sources, layers, times)), graph.events
+    found = np.c_[events.times, events.layers + 1, events.links + 1, events.weights]
+    assert np.array_equal(found, np.c_[times, layers, sources, targets, weights][order])
+
+
 def test_layers_merge_their_own_rows():
     graph = Graph(ROWS, layers=["work", "work", "play", "play", "work"])
     assert graph.layer_names == ("play", "work")
