@@ -46,7 +46,11 @@ class FitPlan(NamedTuple):
         n_cells = extent.shape[0] * model.n_groups
         n_windows = min(max(SETTINGS.window_cells // n_cells, 1), SETTINGS.max_windows)
         if self.n_sweeps is None:
-            return ChainLength(None, self.method.default_sweeps(extent), n_windows)
+            n_sweeps = self.method.default_sweeps(extent)
+            if model.likelihood == "full":
+                affordable = SETTINGS.max_block_work // (n_cells * model.n_groups)
+                n_sweeps = min(n_sweeps, max(affordable, self.method.n_sweeps))
+            return ChainLength(None, n_sweeps, n_windows)
         return ChainLength(self.n_sweeps // 4, self.n_sweeps - self.n_sweeps // 4, n_windows)
 
     @property

@@ -27,6 +27,8 @@ class MixedSettings:
     """The largest graph for the methods that visit all N² pairs, which they do thousands of times."""
     max_small_nodes: int = 1000
     """Up to this size, several chains get the exact moves by default, and run until they converge."""
+    max_block_work: int = 5 * 10**10
+    """The full MMSB's sweeps take N × K² steps. Its chain is longer than the base length only within this."""
     max_windows: int = 10
     """Separate running means that a chain keeps on a small graph, where labels can switch."""
     window_cells: int = 1 << 18

@@ -21,6 +21,7 @@ from fastrel import MMDCB, MMSB, Graph, datasets, load, metrics
 from fastrel._backends.dispatch import Backend
 from fastrel.models.mixed.base import plan_of
 from fastrel.models.mixed.start import default_model
+from fastrel.sampling.methods import Size
 
 MODELS = {"mmdcb": MMDCB, "a-mmsb": MMSB, "mmsb": partial(MMSB, assortative=False)}
 each_model = pytest.mark.parametrize("build", MODELS.values(), ids=MODELS)
@@ -128,6 +129,14 @@ def test_dozens_of_groups_in_a_bipartite_graph_expect_all_its_links(kind, tmp_pa
     assert load(tmp_path / "model").predict_links(all_pairs(graph)).sum() == pytest.approx(
         graph.n_edges, rel=0.02
     )
+
+
+@pytest.mark.parametrize(
+    ("assortative", "n_groups", "n_sweeps"), [(False, 200, 100), (False, 20, 450), (True, 200, 450)]
+)
+def test_only_a_large_full_model_gets_a_shorter_chain(assortative, n_groups, n_sweeps):
+    plan, extent = plan_of(MMSB(assortative=assortative)), Size.of(20_000, 200_000)
+    assert plan.length(extent, default_model(plan.likelihood, n_groups, extent)).n_sweeps == n_sweeps
 
 
 def test_clouds_of_points_are_not_cut_into_tiles():
