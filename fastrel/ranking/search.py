@@ -4,7 +4,7 @@ Cheap proposers name a few partners for each node, and the model scores those. N
 came near the top are asked again for four times as many, until none are left.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from fastrel.graph.ids import distinct
 from fastrel.ranking.settings import SETTINGS
 from fastrel.ranking.structure import OpenPairs, Proposer, Score
 
-_PAIRS_AT_A_TIME, _NODES_PER_TASK = 1 << 19, 2048
-
+_PAIRS_AT_A_TIME, _NODES_PER_TASK, _N_TASKS = 1 << 19, 2048, 16
 
 Ranked = tuple[np.ndarray, np.ndarray]  # M×2 positions and their scores
 
@@ -43,13 +42,15 @@ class Search:
             SETTINGS.first_pairs // len(self.proposers) + SETTINGS.first_pairs_per_result * k
         ) // n_nodes + 1
         budget = min(n_nodes * width, SETTINGS.first_pairs) + SETTINGS.later_pairs_per_result * k
-        keys, scores, seen = np.zeros(0, np.int64), np.zeros(0), np.array([n_nodes**2])
+        keys, scores, seen = np.zeros(0, np.int64), np.zeros(0), _KeySet()
+
+        def unseen(pairs: np.ndarray) -> np.ndarray:
+            return seen.lacking(distinct(self.open_pairs.keys(pairs)))
+
         while len(nodes) and k:
             best_new = np.full(n_nodes, -np.inf)
-            for pairs in self._proposals(nodes, width):
-                new = distinct(self.open_pairs.keys(pairs))
-                new = new[seen[np.searchsorted(seen, new)] != new]
-                seen = np.sort(np.r_[seen, new], kind="stable")
+            for proposed in self._proposals(nodes, width, unseen):
+                seen.add(new := distinct(proposed))
                 pairs = self.open_pairs.pairs(new)
                 new_scores = score(pairs)
                 np.maximum.at(best_new, pairs.ravel(), new_scores.repeat(2))
@@ -61,12 +62,14 @@ class Search:
             width *= 4
             if len(keys) >= k:
                 # Many nodes may have nearly equal scores, as a hub's leaves do, so each round has a budget.
-                nodes = np.flatnonzero(best_new > scores[-1])
+                nodes = np.flatnonzero(best_new > scores.min())
                 nodes = np.sort(nodes[_best(best_new[nodes], nodes, budget // width + 1)])
-        pairs = self.open_pairs.pairs(keys[:k])
+        best = _best(scores, keys, k)
+        best = best[np.lexsort((keys[best], -scores[best]))]
+        pairs = self.open_pairs.pairs(keys[best])
         if not self.open_pairs.directed:
             pairs = np.where(self.open_pairs.sides[pairs[:, :1]] == 1, pairs[:, ::-1], pairs)
-        return pairs, scores[:k]
+        return pairs, scores[best]
 
     def best_partners(self, score: Score, k: int, nodes: np.ndarray) -> Ranked:
         """The best k for each of `nodes`, which differ, in their order."""
@@ -81,8 +84,10 @@ class Search:
         turns = np.zeros(n_nodes, np.int64)
         turns[nodes] = np.arange(len(nodes))
         found = [(np.zeros((0, 2), np.int64), np.zeros(0))]
-        for pairs in self._proposals(nodes, width):
-            pairs = self.open_pairs.pairs(distinct(pairs[:, 0] * n_nodes + pairs[:, 1]))
+        for keys in self._proposals(
+            nodes, width, lambda pairs: distinct(pairs[:, 0] * n_nodes + pairs[:, 1])
+        ):
+            pairs = self.open_pairs.pairs(keys)
             scores = score(pairs)
             order = np.lexsort((-scores, turns[pairs[:, 0]]))
             asking = turns[pairs[order, 0]]
@@ -99,16 +104,40 @@ class Search:
         require_memory(n_bytes, f"a list of {n_results:,} links", "ask for fewer")
         return n_results
 
-    def _proposals(self, nodes: np.ndarray, width: int) -> Iterator[np.ndarray]:
+    def _proposals(
+        self, nodes: np.ndarray, width: int, as_keys: Callable[[np.ndarray], np.ndarray]
+    ) -> Iterator[np.ndarray]:
+        """Batches of candidates. Each task turns its own M×2 positions into keys."""
         width = min(width, self.open_pairs.n_nodes)
 
         def propose(part: np.ndarray) -> np.ndarray:
             partners = np.hstack([proposer(part, width, self.open_pairs) for proposer in self.proposers])
-            return np.column_stack([part.repeat((partners >= 0).sum(axis=1)), partners[partners >= 0]])
+            return as_keys(
+                np.column_stack([part.repeat((partners >= 0).sum(axis=1)), partners[partners >= 0]])
+            )
 
         task = max(_NODES_PER_TASK, self.open_pairs.n_nodes // 256)
         for batch in _runs(nodes, max(self._pairs_at_a_time // (width * len(self.proposers)), 1)):
-            yield np.concatenate(map_threads(propose, _runs(batch, task)))
+            yield np.concatenate(map_threads(propose, _runs(batch, min(task, -(-len(batch) // _N_TASKS)))))
+
+
+class _KeySet:
+    """Sorted runs, each under half as long as the one before, so that adding to a large set is cheap."""
+
+    def __init__(self) -> None:
+        self._runs: list[np.ndarray] = []
+
+    def lacking(self, keys: np.ndarray) -> np.ndarray:
+        for run in self._runs:
+            keys = keys[run.take(np.searchsorted(run, keys), mode="clip") != keys]
+        return keys
+
+    def add(self, keys: np.ndarray) -> None:
+        """They are sorted, and new."""
+        while self._runs and len(self._runs[-1]) <= 2 * len(keys):
+            keys = np.sort(np.r_[self._runs.pop(), keys], kind="stable")
+        if len(keys):
+            self._runs.append(keys)
 
 
 def _runs(values: np.ndarray, size: int) -> list[np.ndarray]:
@@ -116,8 +145,9 @@ def _runs(values: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 def _best(scores: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
-    """The rows of the highest scores, best first, ties by key."""
-    rows = np.arange(len(scores))
-    if count < len(scores):
-        rows = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
-    return rows[np.lexsort((keys[rows], -scores[rows]))[:count]]
+    """The rows of the highest scores, in no order. Of equal scores, the lowest keys win."""
+    if not 0 < count < len(scores):
+        return np.arange(min(count, len(scores)))
+    last = np.partition(scores, -count)[-count]
+    above, tied = np.flatnonzero(scores > last), np.flatnonzero(scores == last)
+    return np.r_[above, tied[np.argsort(keys[tied], kind="stable")[: count - len(above)]]]

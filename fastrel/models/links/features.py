@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
+from fastrel._backends.threads import map_threads
 from fastrel._jit import jit
 from fastrel.graph import Graph
 from fastrel.graph.values import Features
@@ -89,7 +90,7 @@ class FeatureSimilarity:
 
     def proposers(self) -> list[Proposer]:
         points, _, counts = self.features
-        return [Nearest(points if counts is None else normalize(points)), Nearest(self.levels[:, 1])]
+        return map_threads(Nearest, [points if counts is None else normalize(points), self.levels[:, 1]])
 
 
 @jit(fastmath=True)

@@ -123,10 +123,7 @@ class LinkPredictor(Model):
         new = getattr(pairs, "attrs", {}).get("new", False) if new is None else new
         positions = self.graph_.pair_positions(pairs)
         with _backends.limit_threads(self.n_threads):
-            probabilities = self._scorer.probabilities(self._classifier, self.missing, positions)
-            if new and self._has_new_nodes(positions[:, 0]):
-                self._new_node_scorer.overwrite(probabilities, positions)
-        return probabilities
+            return self._score_pairs(positions, new=new)
 
     def top_links(self, k: int, *, nodes: Any = None) -> pd.DataFrame:
         """The likeliest links that the graph lacks: a table of `source`, `target` and `probability`.
@@ -289,13 +286,18 @@ class LinkPredictor(Model):
         similarity = next(part for part in self._scorer.describers if isinstance(part, FeatureSimilarity))
         return NewNodeScorer(self._scorer.structure, similarity, np.random.default_rng(self._diffusion_seed))
 
+    def _score_pairs(self, positions: np.ndarray, *, new: bool = False) -> np.ndarray:
+        probabilities = self._scorer.probabilities(self._classifier, self.missing, positions)
+        if new and self._has_new_nodes(positions[:, 0]):
+            self._new_node_scorer.overwrite(probabilities, positions)
+        return probabilities
+
     def _best_links(self, k: int, nodes: np.ndarray | None = None) -> Ranked:
-        with _backends.limit_threads(self.n_threads):
+        self._check_options()
+        with _backends.limit_threads(self.n_threads), threadpool_limits(1):  # the tasks take all the cores
             if nodes is None or not self._has_new_nodes(nodes):
                 return super()._best_links(k, nodes)
-            return self._link_search.best_partners(
-                lambda pairs: self.predict_links(self.nodes_[pairs], new=True), k, nodes
-            )
+            return self._link_search.best_partners(partial(self._score_pairs, new=True), k, nodes)
 
     def _link_proposers(self, structure: Structure) -> list[Proposer]:
         with threadpool_limits(1):

@@ -16,9 +16,10 @@ from fastrel.models.links.folds import Fold
 from fastrel.models.links.settings import SETTINGS
 from fastrel.models.links.topology import Pairs, Topology
 from fastrel.ranking import Proposer, from_links
+from fastrel.ranking.structure import Score
 
 DEFAULT_MISSING = SETTINGS.default_missing
-_PAIRS_AT_A_TIME = 1 << 15
+_N_TASKS, _PAIRS_PER_TASK = 16, (1 << 12, 1 << 15)
 
 Describer = Callable[[Pairs], list[np.ndarray]]
 Describe = Callable[[Topology, np.random.Generator], list[Describer]]
@@ -48,28 +49,35 @@ class PairScorer:
     ) -> np.ndarray:
         """For M×2 positions, if the graph lacks the share `missing` of all links. A known tie has 1."""
         structure = self.structure
-        probabilities = structure.is_tie(pairs).astype(np.float64)
-        is_open = structure.open_pairs.contains(pairs)
-        pairs = pairs[is_open]
-        if classifier is None:
-            density = (structure.graph.n_edges + 1) / max(structure.open_pairs.count, 1)
-            expected = np.full(len(pairs), density)
-        else:
-            expected = np.exp(self.log_odds(classifier, pairs).clip(-80, 80))
-        probabilities[is_open] = saturated(expected * (missing / (1 - missing)))
-        return probabilities
+        density = (structure.graph.n_edges + 1) / max(structure.open_pairs.count, 1)
+
+        def of_part(part: np.ndarray) -> np.ndarray:
+            is_open, probabilities = structure.open_pairs.contains(part), np.empty(len(part))
+            probabilities[~is_open] = structure.is_tie(part[~is_open])
+            expected: Any = density
+            if classifier is not None and is_open.any():
+                expected = np.exp(classifier.log_odds(self.describe(part[is_open])).clip(-80, 80))
+            probabilities[is_open] = saturated(expected * (missing / (1 - missing)))
+            return probabilities
+
+        return self._in_tasks(of_part, pairs)
 
     def log_odds(self, classifier: PairClassifier, pairs: np.ndarray) -> np.ndarray:
-        # Pairs that share their node of higher degree share the walks from it.
-        order = np.argsort(self.structure.ranks[pairs].max(axis=1))
-        log_odds = np.empty(len(pairs))
+        return self._in_tasks(lambda part: classifier.log_odds(self.describe(part)), pairs)
 
-        def score(start: int) -> None:
-            rows = order[start : start + _PAIRS_AT_A_TIME]
-            log_odds[rows] = classifier.log_odds(self.describe(pairs[rows]))
+    def _in_tasks(self, score: Score, pairs: np.ndarray) -> np.ndarray:
+        """Pairs that share their node of higher degree share the walks from it, and so go to one task."""
+        ranks, scores = self.structure.ranks, np.empty(len(pairs))
+        busier = np.maximum(ranks[pairs[:, 0]], ranks[pairs[:, 1]]) % len(ranks)
+        order = np.argsort((busier * 2**16 // len(ranks)).astype(np.uint16), kind="stable")  # a radix sort
+        size = int(np.clip(len(pairs) // _N_TASKS + 1, *_PAIRS_PER_TASK))
 
-        map_threads(score, range(0, len(pairs), _PAIRS_AT_A_TIME))
-        return log_odds
+        def run(start: int) -> None:
+            rows = order[start : start + size]
+            scores[rows] = score(pairs.take(rows, axis=0))
+
+        map_threads(run, range(0, len(pairs), size))
+        return scores
 
 
 def saturated(expected: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastrel._backends.numba.prefetch import prefetch
 from fastrel._jit import jit
 
 OUT, IN = 1, 2
@@ -54,7 +55,13 @@ def count_walks(
     is_directed = counts.shape[1] > N_PLAIN
     reached = np.zeros((len(is_hub), 4 if is_directed else 2), np.float32)
     touched, n_touched, first = np.empty(len(is_hub) + 1, np.int64), 0, -1
-    for row in order:
+    for turn, row in enumerate(order):
+        # In a large graph each list waits for memory, so the next pair's are asked for now.
+        for side in range(2):
+            prefetch(neighbours, starts[pairs[order[min(turn + 2, len(order) - 1)], side]])
+            node = pairs[order[min(turn + 1, len(order) - 1)], side]
+            for entry in range(starts[node], min(starts[node + 1], starts[node] + _FAN)):
+                prefetch(neighbours, starts[neighbours[entry]])
         if pairs[row, 0] != first:
             for place in range(n_touched):
                 for column in range(reached.shape[1]):

@@ -108,8 +108,8 @@ def test_direction_is_respected(make):
 def test_a_hub_costs_pairs_in_proportion_to_the_nodes(monkeypatch):
     leaves = np.arange(1, 30_001)
     model = LinkPredictor().fit(np.r_[np.c_[0 * leaves, leaves], leaves[:2000].reshape(-1, 2)])
-    asked, predict = [], model.predict_links
-    monkeypatch.setattr(model, "predict_links", lambda pairs: asked.append(len(pairs)) or predict(pairs))
+    asked, predict = [], model._score_pairs
+    monkeypatch.setattr(model, "_score_pairs", lambda pairs: asked.append(len(pairs)) or predict(pairs))
     assert len(model.top_links(1000)) == 1000
     assert model.top_links(10, nodes=[0, 5]).source.tolist() == [5] * 10  # the hub has every link
     assert sum(asked) < 30 * len(leaves)
