@@ -32,6 +32,7 @@ class Settings:
     # Faint groups, by the Bethe Hessian.
     least_faint: int = 100  # nodes; in smaller graphs the edge of the spectrum is too blurred
     clear_per_node: float = 0.1  # a division that saves fewer nats a node may have missed groups
+    clear_per_link: float = 0.04  # or fewer a link: in dense graphs, Louvain can end with part of a pattern
     closed_share: float = 0.9  # only groups that keep this share of their links inside are searched
     least_growth: float = 1.5  # of non-backtracking walks; below it a graph is nearly a tree
     edge_margin: float = 0.75  # times N^-2/3; by the Tracy–Widom law, about 2% of noise passes it
@@ -58,7 +59,7 @@ class Settings:
     flat_ratio: float = 3.0  # a branch is flat if its leaves stand out this many times more than its joins
     isolated_share: float = 0.95  # a branch that keeps this share of its links is like a component
     rival_share: float = 0.1  # a second component with this share of the largest's links is a rival to it
-    sharp_ratio: float = 1.9  # of two steps' escape rate to one's: 2 across sharp borders, √2 in a continuum
+    sharp_ratio: float = 0.99  # of two steps' escape rate to the Markov chain's: 1 or more at sharp borders
     continuum_splitting: float = 0.4  # nats an e-fold; neighbour graphs of one cloud never split more slowly
 
     # Starts for other models.

@@ -75,6 +75,12 @@ def test_small_clear_groups():
     assert nmi(cliques, communities(graph)) == pytest.approx(1)
 
 
+def test_separate_clouds_in_fifty_dimensions_stay_whole():
+    points, truth = make_blobs(2000, centers=30 * np.eye(4, 50), random_state=0)
+    nearest = kneighbors_graph(points, 15)
+    assert nmi(truth, communities(nearest + nearest.T > 0)) == pytest.approx(1)
+
+
 @pytest.mark.parametrize("n_dimensions", [2, 10])
 def test_separate_clouds_of_points_stay_whole_and_touching_ones_are_parted(n_dimensions):
     centres = np.outer([0, 100, 200, 205.5], np.eye(n_dimensions)[0])
@@ -109,3 +115,9 @@ def test_the_summary_says_when_nothing_is_found(options):
     assert "no group structure found" in repr(SBM(**options).fit(with_crumbs))
     for found in (SBM(1, **options).fit(graph), SBM(**options).fit(planted_partition(300, 3)[0])):
         assert "no group structure" not in repr(found)
+
+
+@pytest.mark.parametrize(("degree", "mixing"), [(60, 0.6), (40, 0.56)])
+def test_dense_faint_groups_are_found_where_louvain_finds_only_one(degree, mixing):
+    graph, truth = planted_partition(2000, 5, mean_degree=degree, mixing=mixing, random_state=1)
+    assert nmi(truth, communities(graph)) > 0.9

@@ -164,8 +164,10 @@ def _is_continuum(part: Parts, labels: np.ndarray) -> bool:
     if degrees.min() < max(degrees.mean() / 2, 2):
         return False
     links = part.arcs._replace(weights=part.arcs.weights[:0]).matrix() @ one_hot(labels)
-    chance = ((np.bincount(labels, degrees) / degrees.sum()) ** 2).sum()
-    one = links[np.arange(len(labels)), labels].sum() / degrees.sum()
-    two = ((links.power(2).sum(axis=1) - degrees) / (degrees - 1)).sum() / degrees.sum()
-    one, two = ((max(staying - chance, 0.0) / (1 - chance)) for staying in (one, two))
-    return two > one**SETTINGS.sharp_ratio
+    blocks, total = one_hot(labels).T @ links, degrees.sum()
+    volumes = blocks.sum(axis=1)
+    chance = (volumes**2).sum() / total**2
+    two = ((links.power(2).sum(axis=1) - degrees) / (degrees - 1)).sum() / total
+    markov = (blocks.power(2).sum(axis=1) / volumes).sum() / total  # if a node's group were all that counted
+    two, markov = (max(staying - chance, 1e-9) / (1 - chance) for staying in (two, markov))
+    return np.log(two) > SETTINGS.sharp_ratio * np.log(markov)
