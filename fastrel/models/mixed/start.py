@@ -6,6 +6,7 @@ from scipy.optimize import nnls
 from scipy.special import logit
 
 from fastrel._ranks import ALONE, Ranks
+from fastrel.graph import Graph
 from fastrel.models.mixed.settings import SETTINGS
 from fastrel.models.sbm import SBM, find_communities
 from fastrel.ops.pairs import Blockmodel, State
@@ -38,14 +39,14 @@ def default_model(
 def starting_partition(
     likelihood: str, adjacency: sp.csr_array, n_groups: int | None, seed: int
 ) -> np.ndarray:
-    if likelihood == "full":  # its groups may avoid each other
-        return SBM(n_groups, degree_corrected=False, random_state=seed, progress=False).fit_predict(adjacency)
-    if n_groups:
+    if n_groups and likelihood != "full":
         return find_communities(adjacency, n_groups, seed)
-    tree = SBM(assortative=True, random_state=seed, progress=False).fit(adjacency)
-    return without_overlaps(
-        adjacency, _finest_communities(tree.graph_.links, tree.finest_labels_, tree.labels_)
-    )
+    # `as_graph` would hold several copies of the matrix to check it.
+    graph = Graph.from_positions(np.arange(adjacency.shape[0]), *sp.triu(adjacency).coords)
+    if likelihood == "full":  # its groups may avoid each other
+        return SBM(n_groups, degree_corrected=False, random_state=seed, progress=False).fit_predict(graph)
+    tree = SBM(assortative=True, random_state=seed, progress=False).fit(graph)
+    return without_overlaps(adjacency, _finest_communities(graph.links, tree.finest_labels_, tree.labels_))
 
 
 def _finest_communities(links: np.ndarray, fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
