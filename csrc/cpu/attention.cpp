@@ -1,31 +1,14 @@
 // Set attention in tiles that stay in cache. Vector lanes run along queries going forward and along keys
 // going back, so any head width fills them.
-#include "math/attention.h"
-
 #include <algorithm>
 
-#include "core/threads.h"
-#include "cpu/multiply.h"
+#include "cpu/attention_short.h"
 
 namespace fastrel {
 namespace {
 
 constexpr int kAcross = 64;  // rows that lie along the vector lanes
 constexpr int kDown = 8 * kBlockRows;
-
-struct StoreRectified : TileView {
-  using TileView::TileView;
-  FASTREL_INLINE void operator()(int64_t row, int64_t column, Vec sums) const {
-    store(at(row, column), rectify(sums));
-  }
-};
-
-struct StoreWherePositive {
-  TileView target, scores;
-  FASTREL_INLINE void operator()(int64_t row, int64_t column, Vec sums) const {
-    store(target.at(row, column), where_positive(load(scores.at(row, column)), sums));
-  }
-};
 
 // One head's rows of an array.
 struct Rows {
@@ -139,10 +122,21 @@ void fill_zeros(float* data, int64_t count) {
   if (count > 0) memset(data, 0, size_t(count) * sizeof(float));
 }
 
+// In a batch, the kernels write only the rows of its runs.
+void clear_outside(const AttentionArguments& a, const int64_t* offsets, float* rows, int64_t n_rows,
+                   int64_t width) {
+  for (int64_t head = 0; head < a.n_heads; ++head, rows += n_rows * width) {
+    fill_zeros(rows, offsets[0] * width);
+    fill_zeros(rows + offsets[a.n_runs] * width, (n_rows - offsets[a.n_runs]) * width);
+  }
+}
+
 }  // namespace
 
 void attention_forward(const AttentionArguments& a) {
   prefer_huge_pages(a.out, a.n_results() * a.n_heads * a.n_queries * a.value_width);
+  if (a.is_batched()) clear_outside(a, a.query_offsets, a.out, a.n_queries, a.value_width);
+  if (ShortRuns::suit(a)) return ShortRuns::for_each(a, &ShortRuns::attend);
   // Small graphs go eight to a task, so that they share its tiles.
   const bool are_small = a.is_batched() && a.n_keys < 2 * kAcross * a.n_runs;
   const Parts parts{a.query_blocks(kAcross).count(), are_small ? 3 : 0};
@@ -152,11 +146,16 @@ void attention_forward(const AttentionArguments& a) {
 
 void attention_backward(const AttentionArguments& a) {
   constexpr int64_t kTasksWanted = 16, kWorkPerTask = int64_t{1} << 29;
-  if (!a.is_batched()) {
-    fill_zeros(a.grad_q, a.n_heads * a.n_queries * a.key_width);
+  if (a.is_batched()) {
+    clear_outside(a, a.query_offsets, a.grad_q, a.n_queries, a.key_width);
+    clear_outside(a, a.key_offsets, a.grad_k, a.n_keys, a.key_width);
+    clear_outside(a, a.key_offsets, a.grad_v, a.n_keys, a.value_width);
+    if (ShortRuns::suit(a)) return ShortRuns::for_each(a, &ShortRuns::differentiate);
+  } else {
     fill_zeros(a.grad_k, a.n_heads * a.n_keys * a.key_width);  // Some keys may be in no run.
     fill_zeros(a.grad_v, a.n_heads * a.n_keys * a.value_width);
   }
+  fill_zeros(a.grad_q, a.n_heads * a.n_queries * a.key_width);
 
   Parts parts{a.n_keys, 8};
   while (parts.count() > 1 && parts.count() * a.n_heads > kTasksWanted) ++parts.bits;

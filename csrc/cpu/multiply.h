@@ -39,6 +39,9 @@ struct NoPauses {
 constexpr int kLineFloats = 16;
 constexpr int kStepsPerPause = 8;
 
+// Into the second cache, which can wait for several times as many lines at once as the first.
+FASTREL_INLINE void prefetch_early(const void* address) { __builtin_prefetch(address, 0, 2); }
+
 FASTREL_INLINE void prefetch_row(const float* rows, int64_t row, int64_t width) {
   for (int64_t column = 0; column < width; column += kLineFloats)
     __builtin_prefetch(rows + row * width + column);
@@ -90,6 +93,10 @@ __attribute__((noinline)) void multiply_panel(Strided left, const Tile& right, i
   int64_t row = 0;
   for (; row + kBlockRows <= n_rows; row += kBlockRows)
     multiply_block<kBlockRows, kVecs>(left, right, depth, row, column, finish, ahead);
+  if constexpr (kVecs <= 2) {  // Two such rows have too few sums to hide their latency.
+    if (row + 4 <= n_rows) multiply_block<4, kVecs>(left, right, depth, row, column, finish, none), row += 4;
+    if (row + 3 == n_rows) multiply_block<3, kVecs>(left, right, depth, row, column, finish, none), row += 3;
+  }
   for (; row + 2 <= n_rows; row += 2) multiply_block<2, kVecs>(left, right, depth, row, column, finish, none);
   if (row < n_rows) multiply_block<1, kVecs>(left, right, depth, row, column, finish, none);
 }

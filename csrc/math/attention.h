@@ -54,7 +54,7 @@ struct AttentionArguments {
   int key_splits, query_splits;
 
   const int64_t* key_offsets;    // [S + 1], or null for one run of all keys
-  const int64_t* query_offsets;  // [S + 1], or null. With them, all results arrive as zeros.
+  const int64_t* query_offsets;  // [S + 1], or null. With them, a GPU's results arrive as zeros.
   const void* q;                 // [H, n, key_width]
   const void* k;                 // [H, m, key_width]
   const void* v;                 // [H, m, value_width]

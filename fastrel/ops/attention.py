@@ -53,11 +53,12 @@ def set_attention(
         q, k, v = (x.to(torch.get_autocast_dtype(q.device.type)) for x in (q, k, v))
     if not q.dtype == k.dtype == v.dtype:
         raise TypeError(f"q, k and v must have one dtype, not {q.dtype}, {k.dtype} and {v.dtype}")
-    keys, queries = _as_offsets("key_offsets", key_offsets), _as_offsets("query_offsets", query_offsets)
+    keys = _as_offsets("key_offsets", key_offsets)
+    is_shared = query_offsets is key_offsets and not torch.compiler.is_compiling()  # which refuses twins
+    queries = keys if is_shared else _as_offsets("query_offsets", query_offsets)
     if queries is not None and (keys is None or keys.shape != queries.shape):
         raise ValueError("query_offsets needs key_offsets with the same number of bounds")
-    out = _AttentionFunction.apply(q, k, v, keys, queries)
-    return out.squeeze(0) if keys is None or queries is not None else out
+    return _AttentionFunction.apply(q, k, v, keys, queries)
 
 
 def _as_offsets(name: str, given: Offsets) -> Tensor | None:
@@ -78,19 +79,19 @@ class _Runs(NamedTuple):
     def n_runs(self) -> int:
         return 1 if self.key_offsets is None else self.key_offsets.shape[0] - 1
 
-    @property
-    def n_results(self) -> int:
-        return self.n_runs if self.query_offsets is None else 1
+    def result_shape(self, q: Tensor, value_width: int) -> tuple[int, ...]:
+        has_each_run = self.key_offsets is not None and self.query_offsets is None
+        return *([self.n_runs] if has_each_run else []), q.shape[0], q.shape[1], value_width
 
     @property
     def n_graphs(self) -> int:
         """Among how many separate problems the rows are divided."""
         return 1 if self.query_offsets is None else max(self.n_runs, 1)
 
-    def new_result(self, like: Tensor, *shape: int) -> Tensor:
-        """In a batch, the kernels leave out the rows that are in no run."""
-        allocate = like.new_empty if self.query_offsets is None else like.new_zeros
-        return allocate(shape, dtype=torch.float32)
+    def new_result(self, backend: Backend, like: Tensor, splits: int, shape: tuple[int, ...]) -> Tensor:
+        """In a batch, only the C++ kernels write the rows that are in no run."""
+        allocate = like.new_empty if self.query_offsets is None or backend.family == "cpp" else like.new_zeros
+        return allocate((splits, *shape) if splits > 1 else shape, dtype=torch.float32)
 
 
 class _AttentionFunction(torch.autograd.Function):
@@ -112,7 +113,7 @@ _AttentionFunction.forward.__signature__ = signature(_AttentionFunction.forward)
 
 
 def _empty_output(q: Tensor, k: Tensor, v: Tensor, *offsets: Tensor | None) -> Tensor:
-    return q.new_empty(_Runs(*offsets).n_results, *q.shape[:2], v.shape[2])
+    return q.new_empty(_Runs(*offsets).result_shape(q, v.shape[2]))
 
 
 def _empty_gradients(q: Tensor, k: Tensor, v: Tensor, *_: Any) -> tuple[Tensor, ...]:
@@ -124,14 +125,15 @@ def _forward(
     q: Tensor, k: Tensor, v: Tensor, key_offsets: Tensor | None, query_offsets: Tensor | None
 ) -> Tensor:
     _check_bounds("key_offsets", key_offsets, k.shape[1])
-    _check_bounds("query_offsets", query_offsets, q.shape[1])
+    if query_offsets is not key_offsets or q.shape[1] != k.shape[1]:
+        _check_bounds("query_offsets", query_offsets, q.shape[1])
     backend, runs = backend_for(q.device), _Runs(key_offsets, query_offsets)
     arguments = _arguments(backend, runs, q=q, k=k, v=v)
     (n_heads, n_queries, _), n_runs = q.shape, max(runs.n_runs, 1)
     splits = _n_splits(backend, n_runs * n_heads, n_queries // runs.n_graphs, k.shape[1] // n_runs)
-    out = runs.new_result(q, splits, runs.n_results, n_heads, n_queries, arguments["value_width"])
+    out = runs.new_result(backend, q, splits, runs.result_shape(q, arguments["value_width"]))
     backend.run("attention_forward", **arguments, key_splits=splits, out=out)
-    return _finish(out, like=v)
+    return _finish(out, splits, v)
 
 
 @opaque("attention_backward", _empty_gradients)
@@ -153,7 +155,7 @@ def _backward(
     key_splits = _n_splits(backend, n_sets, n_queries, n_keys)
     query_splits = _n_splits(backend, n_sets, n_keys, n_queries)
     grad_q, grad_k, grad_v = (
-        runs.new_result(q, splits, *arguments[name].shape)
+        runs.new_result(backend, q, splits, arguments[name].shape)
         for name, splits in (("q", key_splits), ("k", query_splits), ("v", query_splits))
     )
     backend.run(
@@ -165,7 +167,7 @@ def _backward(
         grad_k=grad_k,
         grad_v=grad_v,
     )
-    return _finish(grad_q, like=q), _finish(grad_k, like=k), _finish(grad_v, like=v)
+    return _finish(grad_q, key_splits, q), _finish(grad_k, query_splits, k), _finish(grad_v, query_splits, v)
 
 
 def _check_bounds(name: str, offsets: Tensor | None, n_rows: int) -> None:
@@ -205,7 +207,8 @@ def _arguments(backend: Backend, runs: _Runs, **tensors: Tensor) -> dict[str, An
         "key_width": tensors["k"].shape[2],
         "value_width": tensors["v"].shape[2],
         "bfloat16": bfloat16,
-        "tf32": q.dtype == torch.float16 or allows_tf32(),  # TF32 holds every float16 exactly.
+        # TF32 holds every float16 exactly.
+        "tf32": backend.family == "cuda" and (q.dtype == torch.float16 or allows_tf32()),
     }
 
 
@@ -225,9 +228,9 @@ def _n_splits(backend: Backend, n_sets: int, n_owned: int, n_streamed: int) -> i
     return max(min(_CUDA_BLOCKS_WANTED // n_blocks, n_streamed // 128), 1)
 
 
-def _finish(partial_sums: Tensor, like: Tensor) -> Tensor:
-    total = partial_sums.sum(0) if partial_sums.shape[0] > 1 else partial_sums[0]
-    if total.shape[-1] != like.shape[2] or total.dtype != like.dtype:
-        total = total[..., : like.shape[2]].to(like.dtype).contiguous()
+def _finish(sums: Tensor, splits: int, like: Tensor) -> Tensor:
+    total = sums.sum(0) if splits > 1 else sums
+    if total.shape[-1] == like.shape[2] and total.dtype == like.dtype:
+        return total
     # detach: autograd forbids changing a view of a Function's output in place.
-    return total.detach()
+    return total[..., : like.shape[2]].to(like.dtype).contiguous().detach()

@@ -69,8 +69,9 @@ def test_runs_of_wide_keys(backend):
         ([140, 150, 290], [300, 512, 600]),
         ([0, 7, 7, 300], [0, 200, 600, 800]),
         ([9, 9], [4, 4]),
+        ([5, 5, 6, 10, 13, 40, 57, 200], [3, 9, 9, 10, 45, 50, 81, 150]),
     ],
-    ids=["one", "many", "uneven", "partial", "no queries where tasks meet", "none"],
+    ids=["one", "many", "uneven", "partial", "no queries where tasks meet", "none", "short"],
 )
 def test_a_batch_of_graphs(backend, query_offsets, key_offsets):
     inputs = make_inputs(2, 300, 800, 12, 20, backend.device_type)
@@ -157,7 +158,14 @@ def test_nan_stays_in_its_run(backend):
     assert out[1].isnan().all()
 
 
-@pytest.mark.parametrize("offsets", [{}, {"query_offsets": [0, 9, 260], "key_offsets": [0, 200, 530]}])
+@pytest.mark.parametrize(
+    "offsets",
+    [
+        {},
+        {"query_offsets": [0, 9, 260], "key_offsets": [0, 200, 530]},
+        dict.fromkeys(("query_offsets", "key_offsets"), range(0, 260, 7)),
+    ],
+)
 def test_threads_do_not_change_a_bit(backend, offsets):
     inputs = make_inputs(1, 260, 530, 9, device=backend.device_type)
     with limit_threads(1):
@@ -224,6 +232,12 @@ def test_bad_offsets_are_refused(offsets):
 def test_bad_query_offsets_are_refused(queries, keys):
     with pytest.raises(ValueError, match="query_offsets"):
         set_attention(*make_inputs(1, 3, 4, 2), keys, query_offsets=queries)
+
+
+def test_offsets_that_both_share_must_suit_both():
+    offsets = torch.tensor([0, 4])
+    with pytest.raises(ValueError, match="query_offsets"):
+        set_attention(*make_inputs(1, 3, 4, 5), offsets, query_offsets=offsets)
 
 
 def test_bad_tensors_are_refused():

@@ -25,25 +25,29 @@ class _Head(NamedTuple):
     v: Array
 
 
+def _each_run(results: Array) -> Array:
+    return results if results.ndim == 4 else results[None]
+
+
 def attention_forward(q: Array, k: Array, v: Array, out: Array, **sizes: Any) -> None:
     runs = _runs(**sizes)
 
     def attend(task: tuple[int, slice]) -> None:
         head, block = task
-        _attend(_Head(q[head], k[head], v[head]), out[0], head, runs, (block.start, block.stop))
+        _attend(_Head(q[head], k[head], v[head]), _each_run(out), head, runs, (block.start, block.stop))
 
     map_threads(attend, product(range(len(q)), blocks(q.shape[1], _BLOCK)))
 
 
 def attention_backward(q: Array, k: Array, v: Array, grad_out: Array, **rest: Any) -> None:
     runs = _runs(**rest)
-    grad_q, grad_k, grad_v = (rest[name][0] for name in ("grad_q", "grad_k", "grad_v"))
+    grad_q, grad_k, grad_v = (rest[name] for name in ("grad_q", "grad_k", "grad_v"))
     grad_q[:] = grad_k[:] = grad_v[:] = 0
 
     def differentiate(head: int) -> None:
         rows, gradients = _Head(q[head], k[head], v[head]), _Head(grad_q[head], grad_k[head], grad_v[head])
         for block in blocks(k.shape[1], _BLOCK):
-            _differentiate(rows, gradients, grad_out, head, runs, (block.start, block.stop))
+            _differentiate(rows, gradients, _each_run(grad_out), head, runs, (block.start, block.stop))
 
     map_threads(differentiate, range(len(q)))
 
