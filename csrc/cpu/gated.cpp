@@ -1,7 +1,7 @@
 // The gated layer's traversals: a part of the rows to a thread, and channels along the vector lanes.
 #include "cpu/apart.h"
 #include "cpu/gated_messages.h"
-#include "cpu/multiply.h"
+#include "cpu/narrow.h"
 
 #include "math/gated_schedule.h"
 
@@ -12,12 +12,13 @@ constexpr int kTileEdges = 4 * kBlockRows;
 constexpr int kRowsAhead = 8;
 
 // Turns a pass's loads into prefetches.
+template <bool kIsEarly = true>
 struct PrefetchColumns {
   using Value = float;
   int64_t first;
   template <class T>
   FASTREL_INLINE float load(RowView<T> rows, int64_t row) const {
-    __builtin_prefetch(rows.at(row, 0) + first);
+    kIsEarly ? prefetch_early(rows.at(row, 0) + first) : __builtin_prefetch(rows.at(row, 0) + first);
     return 0;
   }
 };
@@ -60,13 +61,11 @@ class EdgeWalker {
       [[maybe_unused]] const int count = span_.count_from(step, kTileEdges);
       memcpy(edges_, edges_ + kTileEdges, sizeof edges_ / 2);
       list_edges(edges_ + kTileEdges, step + kTileEdges);
-      if constexpr (kBefore) {
-        gather_states(count);
-        multiply(as_rows(states_), weight_, count, width_, width_, StoreTo(products_),
-                 fetch_next_tile(n_pauses_in(count, width_, width_)));
-      }
+      n_listed_ += kTileEdges;
+      if constexpr (kBefore) multiply_states(count);
       if (kScattered && !kMultiplies && !messages_.data) fetch_first_lines(edges_ + kTileEdges);
       int64_t column = 0;
+      if (width_ == kNarrow) sweep<WholeColumns, kNarrowVecs, true>(0, step), column = kNarrow;
       for (; column + 4 * kLanes <= width_; column += 4 * kLanes) sweep<WholeColumns, 4>(column, step);
       for (; column + 2 * kLanes <= width_; column += 2 * kLanes) sweep<WholeColumns, 2>(column, step);
       for (; column < width_; column += kLanes) sweep<VecColumns, 1>(column, step);
@@ -83,9 +82,9 @@ class EdgeWalker {
                         kAfter = Pass::kProduct == Product::kAfter, kMultiplies = kBefore || kAfter;
   static constexpr bool kScattered = kSumsBySource<Pass>;
   static constexpr int kBurst = kScattered ? kTileEdges : 8;
-  static_assert(kTileEdges % kBurst == 0);
+  static_assert(kTileEdges % kBurst == 0 && kNarrow <= SourceMessages::kWidest);
 
-  void list_edges(Edge* edges, int64_t step) const {
+  void list_edges(Edge* __restrict edges, int64_t step) const {
     const Pass pass = pass_;
     const Span span = span_;
     if (kScattered && messages_.data) {
@@ -106,17 +105,35 @@ class EdgeWalker {
     for (int which = 0; which < 3; ++which) __builtin_prefetch(walk.indices(which) + step);
   }
 
-  void gather_states(int count) {
+  // On narrow rows the product and the sweep each ask for half of the next tile, so that memory is never
+  // idle.
+  FASTREL_INLINE void fetch_half(const Pass& pass, bool is_second, int t) const {
+    if (t % 2 == 0) pass.load(PrefetchColumns<>{0}, edges_[kTileEdges + (is_second * kTileEdges + t) / 2]);
+  }
+
+  auto fetch_in_product() const {
+    return [this](int t) __attribute__((always_inline)) { fetch_half(pass_, kAfter, t); };
+  }
+
+  void multiply_states(int count) {
+    if (width_ == kNarrow) {
+      const auto state = [rows = pass_.a.edges, this](int t) {
+        return rows + int64_t{edges_[t].id} * kNarrow;
+      };
+      return multiply_narrow(state, weight_, count, StoreTo(products_), fetch_in_product());
+    }
     const TileView states(states_);
     const RowView<const float> rows = pass_.a.rows(pass_.a.edges);
     for (int64_t column = 0; column < width_; column += kLanes) {
       const VecColumns at(column, width_);
       for (int t = 0; t < count; ++t) store(states.at(t, column), at.load(rows, edges_[t].id));
     }
+    multiply(as_rows(states_), weight_, count, width_, width_, StoreTo(products_),
+             fetch_next_tile(n_pauses_in(count, width_, width_)));
   }
 
   FASTREL_INLINE void prefetch(int64_t column, const Edge& edge) const {
-    const PrefetchColumns at{column};
+    const PrefetchColumns<> at{column};
     pass_.load(at, edge);
     if constexpr (kBefore) at.load(pass_.a.rows(pass_.a.products), edge.id);
   }
@@ -140,17 +157,22 @@ class EdgeWalker {
         for (int line = 0; line < 3; ++line) prefetch(column + line * kLineFloats, edges[t]);
       }
       for (; column < width_; column += kLineFloats) prefetch(column, edges[t]);
+      if (!kScattered || !messages_.data) return;
+      for (column = 0; column < 2 * width_; column += kLineFloats)
+        prefetch_early(messages_.at(n_listed_ + t, column));
     };
     return Spread(fetch, kTileEdges, n_pauses);
   }
 
   // A few registers of channels along the tile's edges.
-  template <class Columns, int kVecs>
+  template <class Columns, int kVecs, bool kIsNarrow = false>
   __attribute__((noinline)) void sweep(int64_t column, int64_t step) {
-    const Pass pass = pass_;  // A local copy is known not to change with each store.
-    const TileView products(products_), states(states_);
-    const RowView<float> messages = messages_;
-    const int64_t n_before = step - span_.begin, padded_width = round_up(width_, kLanes);
+    Pass pass = pass_;  // A local copy is known not to change with each store.
+    TileView products(products_), states(states_);
+    // With a known width, a row's address is a shift.
+    if constexpr (kIsNarrow) pass.a.width = products.stride = states.stride = kNarrow, column = 0;
+    const RowView<float> messages(messages_.data, 2 * round_up(pass.a.width, kLanes));
+    const int64_t n_before = step - span_.begin, padded_width = round_up(pass.a.width, kLanes);
     const int count = span_.count_from(step, kTileEdges);
     const auto at = [&](int v) { return Columns(column + v * kLanes, pass.a.width); };
     EdgeConstants<Vec> constants[kVecs];
@@ -159,16 +181,19 @@ class EdgeWalker {
     for (int v = 0; v < kVecs; ++v)
       constants[v] = pass.constants(at(v)), sums[v] = sums_[column / kLanes + v];
     for (int t = 0; t < count; ++t) {
-      const Edge edge = edges_[t], next = edges_[kTileEdges + t];
+      const Edge edge = edges_[t];
+      if constexpr (kIsNarrow && kMultiplies) fetch_half(pass, kBefore, t);
       FASTREL_UNROLL
       for (int v = 0; v < kVecs; ++v) {
         const int64_t first = column + v * kLanes;
-        // The products ask for these rows too, but a processor may drop requests that come so fast.
-        if (v * kLanes % kLineFloats == 0) pass.load(PrefetchColumns{first}, next);
+        if (v * kLanes % kLineFloats == 0) {
+          if constexpr (!kMultiplies) pass.load(PrefetchColumns<>{first}, edges_[kTileEdges + t]);
+          if constexpr (kMultiplies && !kIsNarrow) pass.load(PrefetchColumns<false>{first}, edges_[t + 3]);
+        }
         auto in = pass.load(at(v), edge);
         if constexpr (kBefore) in.product = load(products.at(t, first));
         const EdgeTerms<Vec> terms = pass.apply(at(v), constants[v], edge, in);
-        if (kScattered && messages.data) {
+        if (kScattered && (kIsNarrow || messages.data)) {
           store(messages.at(n_before + t, first), terms.first);
           store(messages.at(n_before + t, padded_width + first), terms.second);
         } else {
@@ -181,7 +206,7 @@ class EdgeWalker {
           at(v).store(pass.a.rows(pass.a.grad_edges), edge.id, terms.grad_edge);
         }
       }
-      if (edge.flush == Edge::kHold) continue;
+      if ((kScattered && kIsNarrow) || edge.flush == Edge::kHold) continue;
       FASTREL_UNROLL
       for (int v = 0; v < kVecs; ++v) sums[v].flush_row(pass, at(v), edge, part_);
     }
@@ -190,8 +215,13 @@ class EdgeWalker {
   }
 
   void multiply_gradients(int count) {
-    auto ahead = fetch_next_tile(n_pauses_in(count, width_, width_) + n_pauses_in(width_, count, width_));
     const AddToEdges add_to_edges{pass_.a.rows(pass_.a.grad_edges), edges_, width_};
+    if (width_ == kNarrow) {
+      const auto gradient = [rows = products_[0]](int t) { return rows + t * kNarrow; };
+      multiply_narrow(gradient, weight_, count, add_to_edges, fetch_in_product());
+      return add_outer_narrow(products_, states_, count, outer_sum_);
+    }
+    auto ahead = fetch_next_tile(n_pauses_in(count, width_, width_) + n_pauses_in(width_, count, width_));
     multiply(as_rows(products_), weight_, count, width_, width_, add_to_edges, ahead);
     multiply(transposed(as_rows(products_)), states_, width_, count, width_, AddTo(outer_sum_), ahead);
   }
@@ -202,6 +232,7 @@ class EdgeWalker {
   const int64_t part_;
   const Span span_;
   const int64_t width_;
+  int64_t n_listed_ = 0;        // before the next tile
   Edge edges_[2 * kTileEdges];  // this tile's, then the next one's
   std::vector<EdgeSums<Pass, Vec>> sums_;
   Tile products_, states_, outer_sum_;
@@ -219,7 +250,7 @@ void walk_rows(const Pass pass, int64_t part) {
     const int32_t ahead = int32_t(lesser<int64_t>(row + kRowsAhead, span.end - 1));
     for (int64_t index = 0; index * kLanes < width; ++index) {
       const VecColumns at(index * kLanes, width);
-      if (index * kLanes % kLineFloats == 0) pass.load(PrefetchColumns{index * kLanes}, ahead);
+      if (index * kLanes % kLineFloats == 0) pass.load(PrefetchColumns<false>{index * kLanes}, ahead);
       const Two<Vec> terms = pass.apply(at, constants[index], row, pass.load(at, row));
       sums[index].template add<Pass::kSummed>(terms.x, terms.y, row == span.begin);
     }

@@ -7,8 +7,8 @@
 
 #include <memory>
 
-#include "core/memory.h"
 #include "core/threads.h"
+#include "cpu/narrow.h"
 
 #include "math/gated_walk.h"
 
@@ -52,15 +52,20 @@ class SourceMessages {
   // Adds the terms in the buffer, which are those of `edges`.
   void add_to_sums(Span edges) const {
     const int64_t n_owners = a_.launch.n_threads, share = divide_up(a_.n_nodes, n_owners);
-    parallel_for(a_.launch, n_owners,
-                 [&](int64_t owner) { add_for_sources(edges, {owner * share, (owner + 1) * share}); });
+    parallel_for(a_.launch, n_owners, [&](int64_t owner) {
+      const Span owned{owner * share, (owner + 1) * share};
+      a_.width == kNarrow ? add_for_sources<kNarrow>(edges, owned) : add_for_sources<0>(edges, owned);
+    });
   }
 
  private:
-  static constexpr int kBatch = 1024, kAhead = 16;
+  static constexpr int kBatch = 4096, kAhead = 48;
 
+  // A `kWidth` of 0 stands for any.
+  template <int kWidth>
   void add_for_sources(Span edges, Span owned) const {
-    const GatedArguments a = a_;
+    GatedArguments a = a_;
+    if (kWidth) a.width = kWidth;
     const Walk<kBySource> walk = source_walk(a);
     const int32_t* sources = message_walk(a).indices(1) + edges.begin;
     const RowView<float> terms = of_part(0);
@@ -77,8 +82,8 @@ class SourceMessages {
         for (int64_t column = 0; column < a.width; column += kLanes) {
           const VecColumns at(column, a.width);
           const auto add = [&](RowView<float> sums, int64_t offset) __attribute__((always_inline)) {
-            __builtin_prefetch(sums.at(sources[next], column), 1);
-            __builtin_prefetch(terms.at(next, offset + column));
+            prefetch_early(sums.at(sources[next], column));
+            prefetch_early(terms.at(next, offset + column));
             at.store(sums, source, at.load(sums, source) + load(terms.at(edge, offset + column)));
           };
           add(walk.first_sums, 0);

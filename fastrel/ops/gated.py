@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fastrel._backends import Backend, backend_for
+from fastrel._backends.aligned import empty_rows
 from fastrel._memory import available_memory
 from fastrel.ops.products import multiply_rows, sum_outer
 from fastrel.ops.tensors import allows_tf32, first_derivative, opaque
@@ -55,7 +56,7 @@ class GatedFunction(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
-        *inputs, statistics, means, projected, sums = ctx.saved_tensors
+        *inputs, statistics, means, sums, projected = ctx.saved_tensors
         # Gradients overwrite these two, so a second pass, or a compiled one, computes them again.
         if torch.compiler.is_compiling() or ctx.is_spent:
             projected = sums = None
@@ -95,9 +96,12 @@ def _empty_outputs(layer: Inputs, keep_sums: bool) -> tuple[Tensor, ...]:
         *map(empty, _state_shapes(layer)),
         empty((layer.norm_weight.shape[0], 3, width)),
         empty((n_nodes, 2, width)),
-        empty((n_nodes, layer.node_weight.shape[0])),
         empty((n_edges if keep_sums else 0, width)),
     )
+
+
+def _empty_projected(layer: Inputs) -> Tensor:
+    return layer.nodes.new_empty((layer.nodes.shape[0], layer.node_weight.shape[0]))
 
 
 def _empty_like(*tensors: Any) -> tuple[Tensor, ...]:
@@ -106,18 +110,38 @@ def _empty_like(*tensors: Any) -> tuple[Tensor, ...]:
 
 # A compiled graph's operators take lists of tensors, and no records.
 @opaque(
-    "gated_forward", lambda inputs, running, training, keep_sums: _empty_outputs(Inputs(*inputs), keep_sums)
+    "gated_forward",
+    lambda inputs, running, training, keep_sums: (
+        *_empty_outputs(Inputs(*inputs), keep_sums),
+        _empty_projected(Inputs(*inputs)),
+    ),
 )
 def _forward(
     inputs: list[Tensor | None], running: Tensor, training: bool, keep_sums: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
     layer = Inputs._make(inputs)
-    nodes, edges, node_weight, edge_weight = layer[:4]
-    backend = backend_for(nodes.device)
+    projected = _projected(backend_for(layer.nodes.device), layer)
+    return *forward_from_projected(layer, projected, running, training, keep_sums), projected
+
+
+def empty_table(like: Tensor, *shape: int) -> Tensor:
+    """For rows that are read at random."""
+    return torch.from_numpy(empty_rows(*shape)) if like.is_cpu else like.new_empty(shape)
+
+
+def _projected(backend: Backend, layer: Inputs) -> Tensor:
+    out = empty_table(layer.nodes, layer.nodes.shape[0], layer.node_weight.shape[0])
+    return multiply_rows(backend, layer.nodes, layer.node_weight.T, out)
+
+
+def forward_from_projected(
+    layer: Inputs, projected: Tensor, running: Tensor, training: bool, keep_sums: bool
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """The new nodes and edges, the statistics, the gated means, and the sums if they are kept."""
+    edges, edge_weight, backend = layer.edges, layer.edge_weight, backend_for(layer.nodes.device)
     shared = _shared_arguments(backend, layer, training)
     keep_sums = keep_sums and shared["mode"] in (_FUSED, _UNFUSED)
-    new_nodes, new_edges, statistics, means, projected, sums = _empty_outputs(layer, keep_sums)
-    multiply_rows(backend, nodes, node_weight.T, projected)
+    new_nodes, new_edges, statistics, means, sums = _empty_outputs(layer, keep_sums)
     products = torch.empty_like(edges) if shared["mode"] == _AFFINE else sums if keep_sums else new_edges
     if edge_weight is not None and shared["mode"] != _FUSED:
         multiply_rows(backend, edges, edge_weight.T, products)
@@ -132,7 +156,7 @@ def _forward(
         new_nodes=new_nodes,
         new_edges=new_edges,
     )
-    return new_nodes, new_edges, statistics, means, projected, sums
+    return new_nodes, new_edges, statistics, means, sums
 
 
 @opaque("gated_backward", lambda inputs, *_: _empty_like(*inputs[:6]))
@@ -151,9 +175,7 @@ def _backward(
         nodes, node_weight, edge_weight, norm_weight, norm_bias
     )
     if projected is None:
-        projected = multiply_rows(
-            backend, nodes, node_weight.T, nodes.new_empty(len(nodes), len(node_weight))
-        )
+        projected = _projected(backend, layer)
     grad_projected = torch.empty_like(projected) if mode == _AFFINE else projected
     products, outer_sums = grad_edges, None
     if mode == _FUSED:
@@ -201,7 +223,7 @@ def _shared_arguments(backend: Backend, layer: Inputs, training: bool) -> dict[s
         "edge_part_bits": edge_bits,
         "mode": _mode(backend, layer),
         "training": training,
-        "tf32": allows_tf32(),
+        "tf32": backend.family == "cuda" and allows_tf32(),
         "offsets": layer.offsets,
         "walks": layer.walks,
         "nodes": layer.nodes,

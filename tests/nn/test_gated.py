@@ -55,7 +55,7 @@ def test_oracle_passes_gradcheck():
     )
 
 
-@pytest.mark.parametrize("width", [1, 7, 32, 45, 64, 200, 261])
+@pytest.mark.parametrize("width", [1, 7, 16, 32, 45, 64, 200, 261])
 @pytest.mark.parametrize("update_edges", [True, False])
 def test_any_width(backend, width, update_edges):
     # Eleven nodes have no edge at all.
@@ -98,7 +98,7 @@ def test_rows_that_end_where_tasks_do(backend, row_length):
     assert_matches_oracle(*make_case(edge_index, 4100, 5, backend.device_type))
 
 
-@pytest.mark.parametrize("width", [7, 64, 261])
+@pytest.mark.parametrize("width", [7, 16, 64, 261])
 def test_sums_computed_again_equal_those_kept(backend, width, monkeypatch):
     case = make_case(random_edges(130, 613), 141, width, backend.device_type)
     expected = run(*case)
@@ -152,7 +152,7 @@ def test_a_second_derivative_is_refused():
 @pytest.mark.parametrize("form", ["shared", "affine", "learnt values"])
 @pytest.mark.parametrize(
     ("n_edges", "width", "training", "update_edges"),
-    [(1300, 7, True, True), (613, 100, False, True), (200, 32, True, True), (90, 7, True, False)]
+    [(1300, 7, True, True), (613, 100, False, True), (200, 16, True, True), (90, 7, True, False)]
     + [(n_edges, 3, False, True) for n_edges in (0, 1, 2)],
 )
 def test_short_forms_equal_the_states_spelt_out(backend, form, n_edges, width, training, update_edges):
@@ -235,10 +235,11 @@ def test_tf32_is_close(backend, tf32):
     assert_matches_oracle(layer, *inputs, tolerance=2e-3)
 
 
-def test_threads_do_not_change_a_bit(backend):
+@pytest.mark.parametrize("width", [16, 19])
+def test_threads_do_not_change_a_bit(backend, width):
     if backend.name == "cuda-host":
         pytest.skip("the host's BLAS stands in for cuBLAS, and it does depend on the threads")
-    layer, *inputs = make_case(random_edges(4200, 5000), 4200, 19, backend.device_type)
+    layer, *inputs = make_case(random_edges(4200, 5000), 4200, width, backend.device_type)
     with limit_threads(1):
         expected = run(layer, *inputs)
     with limit_threads(3):
