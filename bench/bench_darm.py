@@ -61,7 +61,7 @@ def graph_for(name):
 def test_fit(measure, name, fit):
     name, graph = graph_for(name)
     fit(graph, 1)  # imports, and Numba's cache
-    rounds = 1 if name == "pubmed" else 2
+    rounds = 1 if fit is vgae else 2
     measure(name, fit.__name__, lambda: fit(graph), peer=fit is vgae, rounds=rounds, warmup=0)
 
 
@@ -90,4 +90,4 @@ def test_operators(measure, monkeypatch, name, operators, device):
     if operators == "torch":
         use_plain_operators(monkeypatch)
     run, is_peer = lambda: darm(graph, device=device), operators == "torch"
-    measure(f"{name}, {device}", operators, run, peer=is_peer, device=device)
+    measure(f"{name}, {device}", operators, run, peer=is_peer, device=device, rounds=2)

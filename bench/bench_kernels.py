@@ -104,8 +104,8 @@ def test_first_layer_cpu(compare, contender):
 @pytest.mark.parametrize(
     ("n", "width", "n_threads"),
     [
-        (4096, 32, 1),
-        large(4096, 32, 2),
+        (2048, 32, 1),
+        *(large(4096, 32, count) for count in (1, 2)),
         *(large(2048, width, 1) for width in (64, 100, 256)),
         large(300, 16, 1),
     ],
