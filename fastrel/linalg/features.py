@@ -4,10 +4,13 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
+from fastrel._backends.numba import blocks
+from fastrel._backends.numba.prefetch import LINE_FLOATS
 from fastrel.graph.values import Features
 
 _FULL = 0.9  # a column filled in more of its rows than this is a measurement, not a word
 _TAIL = 4  # median absolute deviations, past which a measurement is compressed
+_ROWS_AT_A_TIME = 2048
 
 
 def scaled_features(features: Features) -> Features:
@@ -52,13 +55,28 @@ def _scaled_counts(counts: sp.csr_array) -> sp.csr_array:
 def _scaled_measurements(table: np.ndarray) -> np.ndarray:
     """Each column's distance from its median, in robust units, with the tails compressed by arcsinh."""
     scaled = np.empty(table.shape, np.float32)
-    for column in range(table.shape[1]):
-        values = table[:, column].astype(np.float64)
-        values /= np.abs(values).max()
-        values -= np.median(values)
-        distances = np.abs(values[values != 0])
-        # A yes, a no and their mean for a gap are scaled by their range, so that a gap stays at the mean.
-        is_flag = np.isin(distances, (distances.min(), distances.max())).all()
-        spread = max(distances.max() if is_flag else np.median(distances), 1e-300)
-        scaled[:, column] = np.arcsinh(values / (_TAIL * spread)).clip(-2.5, 2.5)
-    return scaled - scaled.mean(axis=0, dtype=np.float64).astype(np.float32)
+    for columns in blocks(table.shape[1], LINE_FLOATS):  # One at a time would read each line many times.
+        block = np.empty(table[:, columns].shape[::-1])
+        for rows in blocks(len(table), _ROWS_AT_A_TIME):
+            block[:, rows] = table[rows, columns].T
+        for values in block:
+            _scale(values)
+        scaled[:, columns] = block.T
+    scaled -= scaled.mean(axis=0, dtype=np.float64).astype(np.float32)
+    return scaled
+
+
+def _scale(values: np.ndarray) -> None:
+    values /= np.abs(values).max()
+    values -= _median(values)
+    distances = np.abs(values[values != 0])
+    # A yes, a no and their mean for a gap are scaled by their range, so that a gap stays at the mean.
+    is_flag = np.isin(distances, (distances.min(), distances.max())).all()
+    spread = max(distances.max() if is_flag else _median(distances), 1e-300)
+    np.arcsinh(values / (_TAIL * spread)).clip(-2.5, 2.5, out=values)
+
+
+def _median(values: np.ndarray) -> float:
+    """NumPy's own selects several ranks at once, which takes a few times as long as one."""
+    ordered = np.partition(values, middle := len(values) // 2)
+    return (ordered[: middle + len(values) % 2].max() + ordered[middle]) / 2

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
 from fastrel.graph.values import Features
-from fastrel.linalg.propagation import sparse_product
+from fastrel.linalg.sparse import sparse_product
 
 
 def principal_components(

@@ -1,29 +1,11 @@
 """Feature propagation over a graph's links, as in simplified graph convolution (Wu et al. 2019)."""
 
-from itertools import pairwise
-
 import numpy as np
 import scipy.sparse as sp
 
-from fastrel._backends.numba.prefetch import prefetch
 from fastrel._jit import jit
 from fastrel.graph.counting import parts_of
-
-_ROWS_AHEAD, _FLOATS_PER_CACHE_LINE = 8, 16
-_PRODUCTS_PER_CALL = 100_000_000  # compiled loops return this often, so that Python sees Ctrl-C
-
-
-def sparse_product(matrix: sp.csr_array, dense: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """`matrix @ dense` in float32. It prefetches rows, where SciPy's product waits for each in turn."""
-    if matrix.shape[1] != len(dense):
-        raise ValueError(f"cannot multiply matrices of the shapes {matrix.shape} and {dense.shape}")
-    dense, values = np.ascontiguousarray(dense, np.float32), matrix.data.astype(np.float32, copy=False)
-    if out is None:
-        out = np.empty((matrix.shape[0], dense.shape[1]), np.float32)
-    marks = np.arange(0, max(matrix.nnz, 1), _PRODUCTS_PER_CALL // max(dense.shape[1], 16))
-    for first, stop in pairwise(np.r_[np.searchsorted(matrix.indptr, marks), len(out)]):
-        _multiply_rows(matrix.indptr[first:], matrix.indices, values, dense, out[first:stop])
-    return out
+from fastrel.linalg.sparse import sparse_product
 
 
 def normalized_adjacency(adjacency: sp.csr_array, *, self_loops: bool = False) -> sp.csr_array:
@@ -48,23 +30,6 @@ def propagate(vectors: np.ndarray, step: sp.csr_array, hops: tuple[int, ...]) ->
         if hop in hops:
             _store_unit_rows(vectors, levels, hops.index(hop))
     return levels
-
-
-@jit(fastmath={"contract"})
-def _multiply_rows(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, dense: np.ndarray, out: np.ndarray
-) -> None:
-    cells, width, last = dense.reshape(-1), dense.shape[1], len(columns) - 1
-    for row in range(len(out)):
-        for column in range(width):
-            out[row, column] = 0
-        for entry in range(starts[row], starts[row + 1]):
-            ahead = np.int64(columns[min(entry + _ROWS_AHEAD, last)]) * width
-            for column in range(0, width + _FLOATS_PER_CACHE_LINE - 1, _FLOATS_PER_CACHE_LINE):
-                prefetch(cells, ahead + column)
-            other, value = columns[entry], values[entry]
-            for column in range(width):
-                out[row, column] += value * dense[other, column]
 
 
 @jit(fastmath=True)

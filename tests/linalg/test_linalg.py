@@ -6,17 +6,39 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
 from fastrel import Graph, linalg
-from fastrel.linalg import propagation
+from fastrel._backends import limit_threads
+from fastrel.linalg import sparse
 
 RNG = np.random.default_rng(0)
 ADJACENCY = Graph(RNG.integers(50, size=(120, 2)), nodes=range(52)).adjacency()
 POINTS = (RNG.normal(size=(52, 6)) * np.arange(1, 7)).astype(np.float32)
 
 
+@pytest.mark.parametrize("width", [0, 1, 7, 8, 13, 16, 24, 48, 50, 64, 70, 100])
 @pytest.mark.parametrize("matrix", [ADJACENCY * 0.5, sp.csr_array((3, 52))])
-def test_the_sparse_product_in_several_calls(matrix, monkeypatch):
-    monkeypatch.setattr(propagation, "_PRODUCTS_PER_CALL", 100)
-    assert linalg.sparse_product(matrix, POINTS) == pytest.approx(matrix @ POINTS, abs=1e-4)
+def test_sparse_products_at_any_width_and_in_any_tasks(matrix, width, monkeypatch):
+    rng = np.random.default_rng(0)
+    left, right = (rng.standard_normal((n, width), np.float32) for n in matrix.shape)
+
+    def products():
+        at_entries = linalg.entry_products(matrix.indptr, matrix.indices, left, right)
+        return linalg.sparse_product(matrix, right), at_entries
+
+    whole = products()
+    np.testing.assert_allclose(whole[0], matrix @ right, atol=1e-4)
+    np.testing.assert_allclose(whole[1], (left @ right.T)[matrix.nonzero()], atol=1e-4)
+    monkeypatch.setattr(sparse, "_PRODUCTS_PER_TASK", 500)
+    with limit_threads(2):
+        np.testing.assert_equal(products(), whole)
+
+
+@pytest.mark.parametrize("n_rows", [2, 5, 2500])
+def test_measurements_are_scaled_by_their_median_and_its_deviation(n_rows):
+    table = np.random.default_rng(0).lognormal(size=(n_rows, 19))
+    centred = table - np.median(table, axis=0)
+    spreads = [np.median(np.abs(column[column != 0])) for column in centred.T]
+    expected = np.arcsinh(centred / spreads / 4).clip(-2.5, 2.5)
+    np.testing.assert_allclose(linalg.scaled_features(table), expected - expected.mean(axis=0), atol=1e-5)
 
 
 def test_propagation_matches_matrix_powers():

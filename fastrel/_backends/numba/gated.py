@@ -96,7 +96,7 @@ def gated_backward(**arguments: Any) -> None:
 
 def _unpack(arguments: dict[str, Any]) -> SimpleNamespace:
     x = SimpleNamespace(**arguments)
-    x.projected = x.projected.reshape(x.n_nodes, 2 * len(x.statistics), x.width)
+    x.projected = x.projected.reshape(len(x.projected), 2 * len(x.statistics), x.width)
     if x.mode == _AFFINE:  # spelt out
         x.factors = np.ones((x.n_edges, len(x.edges)), float32)
         if x.edge_values is not None:
@@ -104,7 +104,7 @@ def _unpack(arguments: dict[str, Any]) -> SimpleNamespace:
         x.edges, x.products = (np.empty((x.n_edges, x.width), float32) for _ in range(2))
         products_rows(x.factors, arguments["edges"], None, x.edges)
         products_rows(x.factors, arguments["products"], None, x.products)
-    x.by_target, x.by_source = _Walk(x.offsets[0], *x.walks[1:3]), _Walk(x.offsets[1], *x.walks[4:6])
+    x.by_target, x.by_source = _Walk(x.offsets[0], *x.walks[1:3]), _Walk(x.offsets[-1], *x.walks[-2:])
     x.states = _States(x.edges, x.projected, x.means)
     x.norms = list(map(_Norm, x.statistics, x.norm_weight, x.norm_bias))
     return x

@@ -11,16 +11,12 @@ from numba import float32, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from fastrel._backends.numba.row_sums import splat
 from fastrel._jit import jit
 
 _LANES, _MOST_VECTORS = (16, 4) if binding.get_host_cpu_features().get("avx512f") else (8, 2)
 _ROWS = 6
 _FLOAT, _INT = ir.FloatType(), cgutils.intp_t
-
-
-def _splat(builder: Any, x: Any, count: int) -> Any:
-    first = builder.insert_element(ir.VectorType(x.type, count)(None), x, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, count)(None))
 
 
 def _block_of(n_columns: int) -> Any:
@@ -47,7 +43,7 @@ def _block_of(n_columns: int) -> Any:
         with cgutils.for_range(builder, builder.extract_value(left.shape, 1)) as loop:
             terms = builder.load(at(right, loop.index, column), align=4)
             for row, total in zip(rows, sums, strict=True):
-                factor = _splat(builder, builder.load(at(left, row, loop.index, _FLOAT)), n_columns)
+                factor = splat(builder, builder.load(at(left, row, loop.index, _FLOAT)), n_columns)
                 product = builder.fmul(factor, terms, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
         for row, flag, total in zip(rows, exists, sums, strict=True):

@@ -79,7 +79,9 @@ class NetworkEstimator(Checkpointed):
         self._require_memory(n_bytes + of_options, f"{advice}, or the SBM")
         device = costs.device_for(self.device, graphs, self.n_layers, n_passes)
         if device.type == "cuda":
-            self._require_memory(n_bytes, "use device='cpu'", free_gpu_bytes(device))
+            self._require_memory(
+                n_bytes + costs.gpu_bytes(graphs), "use device='cpu'", free_gpu_bytes(device)
+            )
         return device
 
     @contextmanager

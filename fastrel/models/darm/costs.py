@@ -8,6 +8,8 @@ from fastrel import _backends
 from fastrel.graph import Graph
 from fastrel.models.darm.settings import SETTINGS
 
+_GATED_BYTES = 250  # for each link whose states exist
+
 
 def option_bytes(n_layers: int, n_pioneers: int, n_groups: int | None) -> float:
     """For the weights, the pioneers of every turn, and the tables of links between groups."""
@@ -19,8 +21,14 @@ def pass_bytes(graph: Graph) -> float:
     features, n_entries = graph.features, 2 * graph.n_edges
     n_values = 0 if features is None else features.size  # of a sparse table, those that are stored
     width = 0 if features is None else min(features.shape[1], SETTINGS.n_components)
-    of_links = 70 * n_entries + 250 * min(n_entries, SETTINGS.links_at_once)
-    return 3e7 + graph.n_nodes * (2400 + 15 * width) + of_links + 12 * n_values
+    of_links = 70 * n_entries + _GATED_BYTES * min(n_entries, SETTINGS.links_at_once)
+    return 6e7 + graph.n_nodes * (3400 + 15 * width) + of_links + 12 * n_values
+
+
+def gpu_bytes(graphs: Sequence[Graph]) -> float:
+    """What a GPU needs beyond that, since it takes more links at once."""
+    n_entries = max((2 * graph.n_edges for graph in graphs), default=0)
+    return _GATED_BYTES * min(n_entries, SETTINGS.links_at_once_on_gpu)
 
 
 def training_bytes(graph: Graph, n_layers: int) -> float:

@@ -62,7 +62,7 @@ class Fit:
             self._train(turns, n_steps)
         self.checkpoint.save(self._state)
         self.bar.set_postfix_str("decoding")
-        found = self._on_first_rank(lambda: (self.codes, *self._decode(encoded)[:2]))
+        found = self._on_first_rank(lambda: (self.codes, *self._decode(encoded)))
         self.bar.update()
         return Found(*found, np.mean(self.ranks.gather(np.array(self.bounds, np.float32)), axis=0))
 
@@ -75,8 +75,8 @@ class Fit:
         return self.network.decoder.decode(graph, self.request, self._rng(3))
 
     def _turns(self, graph: EncodedGraph) -> Turns:
-        """The bound needs a partition, so it is given the one that the pretrained network finds."""
-        groups = self.network.decoder.decode(graph, self.request, self._rng(3), n_passes=1)
+        """The bound needs a partition, so it is given the one that the pretrained network peels."""
+        groups = self.network.decoder.tested_outline(graph, self.request, self._rng(3))
         return draw_turns(groups.peeling, groups.labels, _N_TURNS, self._rng(4))
 
     def _train(self, turns: Turns, n_steps: int) -> None:

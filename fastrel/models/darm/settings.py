@@ -50,7 +50,8 @@ class Settings:
 
     # Memory and cache.
     rows_at_once: int = 8192
-    links_at_once: int = 4_000_000  # whose gated states exist at one time
+    links_at_once: int = 100_000  # whose gated states exist at one time, unless they are trained
+    links_at_once_on_gpu: int = 4_000_000
     full_precision_nodes: int = 200_000  # a larger graph keeps its channels in half precision
     batched_nodes: int = 512  # graphs up to this size share a batch
 

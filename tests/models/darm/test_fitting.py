@@ -30,7 +30,13 @@ def test_a_graph_in_parts_gives_what_it_gives_whole(monkeypatch, device):
     edges = np.r_[GRAPH.links, [(0, node) for node in range(1, 600)]]
     graph = Graph(edges, nodes=range(610), weights=np.random.default_rng(0).random(len(edges)))
     whole = train_darm(graph, device=device)
-    small = replace(settings.SETTINGS, links_at_once=500, rows_at_once=100, full_precision_nodes=100)
+    small = replace(
+        settings.SETTINGS,
+        links_at_once=500,
+        links_at_once_on_gpu=500,
+        rows_at_once=100,
+        full_precision_nodes=100,
+    )
     for module in ("inputs.links", "inputs.channels", "settings"):
         monkeypatch.setattr(f"fastrel.models.darm.{module}.SETTINGS", small)
     parted = train_darm(graph, device=device)

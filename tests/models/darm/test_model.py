@@ -45,7 +45,9 @@ def test_finds_planted_groups_and_repeats_itself_on_each_device(planted, device)
 def test_the_fallback_kernels_train_alike(planted, quick):
     with fastrel.use_backend("numba"):
         model = train_darm(planted[0], n_steps=5)
-    np.testing.assert_allclose(model.bound_, quick.bound_, rtol=0.02)
+    np.testing.assert_allclose(model.embeddings_, quick.embeddings_, atol=1e-4)
+    # Rounding decides which of two stragglers of equal density is peeled first.
+    np.testing.assert_allclose(model.bound_, quick.bound_, rtol=0.05)
 
 
 def test_memberships_favour_the_label_and_doubt_the_errors(planted, fitted):

@@ -1,5 +1,8 @@
 """The network's inputs, its batches and its pretraining."""
 
+import weakref
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -9,8 +12,10 @@ from fastrel import Graph
 from fastrel.datasets import planted_partition
 from fastrel.linalg.spectrum import leading_eigenvectors
 from fastrel.linalg.triangles import common_neighbours, reverse_entries
+from fastrel.models.darm import settings
 from fastrel.models.darm.inputs import batches_of, read_inputs
 from fastrel.models.darm.inputs.links import Links
+from fastrel.models.darm.inputs.tiling import Workspace
 from fastrel.models.darm.network import Network
 from pretraining import decoder, encoder, examples, public
 from pretraining.rounds import ROUNDS
@@ -66,6 +71,31 @@ def test_small_graphs_share_a_batch_and_get_the_codes_that_they_get_alone():
 
     for graph, together in zip(graphs, codes(graphs), strict=True):
         np.testing.assert_allclose(together, codes([graph])[0], atol=5e-3)
+
+
+def test_the_workspace_reuses_memory_only_once_it_is_free_and_does_not_outlive_its_owner():
+    workspace, like = Workspace(), torch.zeros(1, 2, 5)
+    view = workspace.empty(like, 40)[:, :3]
+    address, kept = view.data_ptr(), workspace.empty(like, 40)
+    assert kept.data_ptr() != address
+    del view
+    assert workspace.empty(like, 40).data_ptr() == address
+    reference = weakref.ref(workspace)
+    del workspace
+    assert reference() is None
+
+
+def test_training_in_runs_of_nodes_has_the_gradients_of_the_whole(monkeypatch):
+    graph, encoder = inputs_of(100, 5), Network.pretrained().encoder
+
+    def gradients():
+        (batch,) = encoder.encode([graph], [np.random.default_rng(0)])
+        found = torch.autograd.grad(batch[0].codes[:, 0].sum(), list(encoder.parameters()))
+        return torch.cat([gradient.flatten() for gradient in found])
+
+    whole = gradients()
+    monkeypatch.setattr(settings, "SETTINGS", replace(settings.SETTINGS, rows_at_once=50))
+    assert (gradients() - whole).norm() < 1e-3 * whole.norm()
 
 
 def test_the_units_of_features_change_nothing():

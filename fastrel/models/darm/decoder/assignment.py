@@ -88,7 +88,9 @@ def assign(
         *graph.facts[:4],
     ]
     for number in range(SETTINGS.n_passes):
-        scores = np.concatenate([from_members(graph, beliefs), by_known, is_class], axis=2)
+        scores = _side_by_side(
+            [*from_members(graph, beliefs), *by_known.transpose(2, 0, 1), is_class[..., 0]]
+        )
         best = scores[judged, :, 0].max(axis=1)
         of_pass = [number == 0, number == SETTINGS.n_passes - 1, 2 * best.mean() - 2]
         trust = [_agreement(scores[nodes], beliefs.chances[nodes]) for nodes in (judged, witnesses)]
@@ -107,6 +109,14 @@ def assign(
         beliefs = beliefs._replace(chances=torch.cat(logits).softmax(1).numpy())
         beliefs.chances[seeds] = fixed
         yield read, beliefs
+
+
+def _side_by_side(scores: list[np.ndarray]) -> np.ndarray:
+    """N × C × scores. It is filled by runs, since each score touches every cache line."""
+    table, columns = np.empty((scores[0].size, len(scores)), np.float32), [x.reshape(-1) for x in scores]
+    for run in row_runs(len(table)):
+        np.stack([column[run] for column in columns], axis=1, out=table[run])
+    return table.reshape(*scores[0].shape, -1)
 
 
 def _candidates(graph: EncodedGraph, labels: np.ndarray, by_known: np.ndarray, n_classes: int) -> np.ndarray:

@@ -1,7 +1,6 @@
 """From codes to groups: peel, test against noise, obey `n_groups`, and assign."""
 
 from collections import deque
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +47,6 @@ class Groups(NamedTuple):
 
     labels: np.ndarray
     memberships: sp.csr_array
-    peeling: Peeling
 
 
 class Decoder(nn.Module):
@@ -58,26 +56,23 @@ class Decoder(nn.Module):
         self.null_test = perceptron([null.N_READ, 48, 1], generator)
         self.assigner = Assigner(generator)
 
-    def decode(
-        self,
-        graph: EncodedGraph,
-        request: Request,
-        rng: np.random.Generator,
-        n_passes: int = SETTINGS.n_passes,
-    ) -> Groups:
-        least, for_size, most = SETTINGS.null_margin
-        margin = min(least + for_size / graph.n_nodes, most) * request.with_margin
-        peeling, _, doubt, first = self.outline(graph, request, graph.n_nodes, rng, margin)
+    def decode(self, graph: EncodedGraph, request: Request, rng: np.random.Generator) -> Groups:
+        _, _, doubt, first = self.tested_outline(graph, request, rng)
         if not first.any():
-            return Groups(first, one_hot(first), peeling)
+            return Groups(first, one_hot(first))
         passes = assign(self.assigner, graph, first, request.known, doubt, rng)
-        ((_, beliefs),) = deque(islice(passes, n_passes), maxlen=1)
+        ((_, beliefs),) = deque(passes, maxlen=1)
         if request.at_random:
             beliefs = beliefs._replace(chances=beliefs.chances / rng.exponential(size=beliefs.chances.shape))
         if request.n_groups is not None:
             _restore_groups(beliefs, first)
         labels = beliefs.labels()
-        return Groups(compact(labels), beliefs.matrix()[:, np.unique(labels)], peeling)
+        return Groups(compact(labels), beliefs.matrix()[:, np.unique(labels)])
+
+    def tested_outline(self, graph: EncodedGraph, request: Request, rng: np.random.Generator) -> Outline:
+        least, for_size, most = SETTINGS.null_margin
+        margin = min(least + for_size / graph.n_nodes, most) * request.with_margin
+        return self.outline(graph, request, graph.n_nodes, rng, margin)
 
     @torch.no_grad()
     def outline(

@@ -5,15 +5,12 @@ blockmodels. From known nodes: nearest centroid, ridge regressions and label spr
 The discriminants and regressions are leave-one-out, so that a node does not vote for itself.
 """
 
-import warnings
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 
-from fastrel.linalg import sparse_product
+from fastrel.linalg import entry_products, sparse_product
 from fastrel.models.darm.decoder.encoded import N_SPACES, EncodedGraph, Space
 from fastrel.models.darm.inputs.features import normalized_rows
 from fastrel.models.darm.settings import row_runs
@@ -32,10 +29,16 @@ class Beliefs(NamedTuple):
     n_groups: int
 
     def matrix(self) -> sp.csr_array:
-        starts = np.arange(0, self.choices.size + 1, self.choices.shape[1])
-        return sp.csr_array(
-            (self.chances.ravel(), self.choices.ravel(), starts), (len(starts) - 1, self.n_groups)
-        )
+        parts = self.chances.ravel(), self.choices.ravel(), self._starts()
+        return sp.csr_array(parts, (len(self.choices), self.n_groups))
+
+    def products(self, of_nodes: np.ndarray, of_groups: np.ndarray) -> np.ndarray:
+        """N×C: each node's vector times those of its candidates alone."""
+        found = entry_products(self._starts(), self.choices.ravel(), of_nodes, of_groups)
+        return found.reshape(self.choices.shape)
+
+    def _starts(self) -> np.ndarray:
+        return np.arange(0, self.choices.size + 1, self.choices.shape[1], dtype=np.int32)
 
     def labels(self) -> np.ndarray:
         return np.take_along_axis(self.choices, self.chances.argmax(axis=1)[:, None], axis=1)[:, 0]
@@ -45,36 +48,35 @@ def centres_of(codes: np.ndarray, memberships: sp.csr_array) -> np.ndarray:
     return normalized_rows(memberships.T @ codes, 1e-12).astype(np.float32)
 
 
-def from_members(graph: EncodedGraph, beliefs: Beliefs) -> np.ndarray:
-    """N × C × N_FROM_MEMBERS."""
+def from_members(graph: EncodedGraph, beliefs: Beliefs) -> list[np.ndarray]:
+    """N_FROM_MEMBERS scores, each N×C."""
     own = np.where(beliefs.chances > _NEGLIGIBLE, beliefs.chances, 0)
     choices, table = beliefs.choices, beliefs._replace(chances=own).matrix().copy()
     table.eliminate_zeros()
-    members, products = table.T.tocsr(), _products_with_choices(beliefs)
+    members = table.T.tocsr()
     sizes = members.sum(axis=1, dtype=np.float64).astype(np.float32) + 1e-6
     others = sizes[choices] - own + 1
 
     def discriminant(space: Space) -> np.ndarray:
         sums = sparse_product(members, space.points)
         in_metric = sums @ space.metric
-        with_sums, of_node = products(space.points, in_metric), space.squares[:, None] * own
+        with_sums, of_node = beliefs.products(space.points, in_metric), space.squares[:, None] * own
         squares = (in_metric * sums).sum(axis=1)[choices] - own * (2 * with_sums - of_node)
         return _gaps(((with_sums - of_node) - squares / (2 * others)) / others)
 
-    scores = [
-        3 * products(graph.codes, centres_of(graph.codes, table)) - 1.5,
+    return [
+        3 * beliefs.products(graph.codes, centres_of(graph.codes, table)) - 1.5,
         *map(discriminant, graph.spaces),
         *_from_links(graph, table, sizes, choices),
         np.log((sizes * beliefs.n_groups + 1) / graph.n_nodes)[choices] / 2,
         2 / (sizes + 1)[choices],
         2 * own,
     ]
-    return np.stack(scores, axis=2, dtype=np.float32)
 
 
 def _from_links(
     graph: EncodedGraph, table: sp.csr_array, sizes: np.ndarray, choices: np.ndarray
-) -> np.ndarray:
+) -> list[np.ndarray]:
     """A node's share of links to each group, and its likelihoods there: degree-corrected, and plain."""
     counts = graph.adjacency @ table
     blocks = (table.T @ counts).toarray()
@@ -93,23 +95,7 @@ def _from_links(
             scores, (near.toarray(), sparse_product(near, corrected), bernoulli), strict=True
         ):
             score[run] = np.take_along_axis(of_groups, choices[run], axis=1)
-    return np.stack([3 * scores[0] / (graph.degrees[:, None] + 1), _gaps(scores[1]), _gaps(scores[2])])
-
-
-def _products_with_choices(beliefs: Beliefs) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    """A function from node vectors and group vectors to each node's products with its candidates alone."""
-    matrix = beliefs.matrix()
-    starts, choices, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
-    with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta
-        pattern = torch.sparse_csr_tensor(starts, choices, values, matrix.shape, device="cpu")
-
-    def products(of_nodes: np.ndarray, of_groups: np.ndarray) -> np.ndarray:
-        found = torch.sparse.sampled_addmm(
-            pattern, torch.from_numpy(of_nodes), torch.from_numpy(of_groups).T, beta=0
-        )
-        return found.values().numpy().reshape(beliefs.choices.shape)
-
-    return products
+    return [3 * scores[0] / (graph.degrees[:, None] + 1), _gaps(scores[1]), _gaps(scores[2])]
 
 
 def from_known(graph: EncodedGraph, known: np.ndarray, rng: np.random.Generator) -> np.ndarray:

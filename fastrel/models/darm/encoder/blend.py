@@ -8,7 +8,7 @@ from torch.nn.functional import silu
 
 from fastrel.models.darm.inputs import Batch
 from fastrel.models.darm.layers import Dense, bounded, unit
-from fastrel.models.darm.settings import SETTINGS, row_runs
+from fastrel.models.darm.settings import SETTINGS
 from fastrel.ops.messages import describe_messages, mix_messages
 
 N_FACTS = 8
@@ -25,7 +25,7 @@ class Round(NamedTuple):
     batch: Batch
     facts: Tensor  # what a node knows of its degree, of its graph and of the round
     context: Tensor
-    signal: Tensor
+    signal: Tensor  # a quarter of the filtered channels, which is about as long as a code
     random_codes: Tensor
     keys: Tensor  # B×k places of the nodes that can be attended to
     is_key: Tensor  # B×k×1: 0 where `keys` is padded
@@ -44,21 +44,19 @@ class Blend(nn.Module):
 
     def forward(self, messages: list[Tensor], states: Tensor, gauge: Tensor, now: Round) -> Nodes:
         """`gauge` is one more number for each node, which tells how the messages were gathered."""
-        count, shift = len(messages), self.context(now.context)
-        runs, hiddens, scales = row_runs(states.shape[1]), [], []
-        for run in runs:
-            described = describe_messages([message[:, run] for message in messages])
-            read = torch.cat([described, states[:, run], now.facts[:, run], gauge[:, run]], dim=2)
-            hiddens.append(silu(self.first(read) + shift))
-            scales.append((1 - described[..., -count:]).exp())
-        shift = self.overall(
-            sum(now.batch.mean(hidden, run) for hidden, run in zip(hiddens, runs, strict=True))
-        )
-        codes, new_states = torch.empty_like(messages[0]), torch.empty_like(states)
-        for run, hidden, scale in zip(runs, hiddens, scales, strict=True):
-            weights, change = self.last(silu(self.second(hidden) + shift) + hidden).tensor_split(
-                [count], dim=2
-            )
-            codes[:, run] = unit(mix_messages(weights * scale, [message[:, run] for message in messages]))
-            new_states[:, run] = bounded(states[:, run] + change, 1)
-        return Nodes(codes, new_states)
+        count, of_graph = len(messages), self.context(now.context)
+
+        def read(states: Tensor, facts: Tensor, gauge: Tensor, *messages: Tensor) -> tuple[Tensor, ...]:
+            described = describe_messages(messages)
+            hidden = self.first(torch.cat([described, states, facts, gauge], dim=2)).add_(of_graph)
+            return silu(hidden, inplace=True), (1 - described[..., -count:]).exp()
+
+        hidden, scales = now.batch.by_runs(read, states, now.facts, gauge, *messages)
+        shift = self.overall(now.batch.mean(hidden))
+
+        def mix(states: Tensor, hidden: Tensor, scales: Tensor, *messages: Tensor) -> tuple[Tensor, ...]:
+            hidden = silu(self.second(hidden).add_(shift), inplace=True).add_(hidden)
+            weights, change = self.last(hidden).tensor_split([count], dim=2)
+            return unit(mix_messages(weights * scales, messages)), bounded(states + change, 1)
+
+        return Nodes(*now.batch.by_runs(mix, states, hidden, scales, *messages))

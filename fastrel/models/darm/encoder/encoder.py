@@ -58,10 +58,15 @@ class Encoder(nn.Module):
         draws = [
             rng.standard_normal((graph.n_nodes, SETTINGS.code_width), np.float32) for graph, rng in pairs
         ]
-        random_codes, start = unit(batch.stack(draws)), unit(signal)
+        random_codes, start, signal = batch.by_runs(
+            lambda draws, signal: (unit(draws), unit(signal), signal / 4), batch.stack(draws), signal
+        )
         del draws
         # Random codes break ties, and carry more groups than the channels can.
-        codes = unit(torch.lerp(random_codes, start, (self.trust(context) + 1).sigmoid()))
+        trust = (self.trust(context) + 1).sigmoid()
+        (codes,) = batch.by_runs(
+            lambda random, start: (unit(random.lerp(start, trust)),), random_codes, start
+        )
         nodes = Nodes(codes, codes.new_zeros(*codes.shape[:2], SETTINGS.state_width))
         gates, facts, early = codes.new_full((len(batch.links),), 0.5), _node_facts(batch), codes
         del codes

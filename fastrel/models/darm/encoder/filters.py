@@ -66,10 +66,14 @@ class Filters(nn.Module):
         coefficients = ((coefficients + coefficients.new_tensor(_FIRST_FILTER)) * gains.exp()).mT
 
         hops = batch.stack([graph.channels.hops for graph in batch.graphs], 1)
-        signal = hops[:, 0] * coefficients[:, :1]
-        for hop in range(1, N_HOPS):
-            signal = signal.addcmul(hops[:, hop], coefficients[:, hop : hop + 1])
-        signal = pad(signal, (0, max(SETTINGS.code_width - signal.shape[2], 0)))
+
+        def filtered(*hops: Tensor) -> tuple[Tensor]:
+            signal = hops[0] * coefficients[:, :1]
+            for hop in range(1, N_HOPS):
+                signal = signal.addcmul(hops[hop], coefficients[:, hop : hop + 1])
+            return (pad(signal, (0, max(SETTINGS.code_width - signal.shape[2], 0))),)
+
+        (signal,) = batch.by_runs(filtered, *hops.unbind(1))
         strengths = torch.linalg.vector_norm(signal.detach(), dim=1, keepdim=True)
         strongest = strengths.argsort(dim=2, descending=True, stable=True)[..., : SETTINGS.code_width]
         signal = signal.gather(2, strongest.expand(-1, batch.n_padded, -1))

@@ -47,6 +47,7 @@ class Batch:
         self.graphs, self.device = graphs, device
         self.n_padded, self.n_rounds = shape_of(graphs[0], depth)
         self.links = Links(graphs, self.n_padded, device)
+        self.by_runs = self.links.workspace.by_runs
         self.n_nodes = self.per_graph([graph.n_nodes for graph in graphs])
         self.mean_degree = self.per_graph([graph.mean_degree for graph in graphs])
         self.present = self.stack([np.ones((graph.n_nodes, 1), np.float32) for graph in graphs])
@@ -54,14 +55,10 @@ class Batch:
         self.features = self.stack([graph.features for graph in graphs])
         self.leverages = torch.linalg.vector_norm(self.features, dim=2, keepdim=True).square()
         self._shares = (self.present / self.n_nodes).mT
-        self._is_padded = any(graph.n_nodes < self.n_padded for graph in graphs)
 
-    def mean(self, rows: Tensor, run: slice = slice(None)) -> Tensor:
-        """B × 1 × width: over each graph's nodes. The means of runs of nodes add up to the whole one."""
-        return self._shares[..., run] @ rows
-
-    def masked(self, rows: Tensor) -> Tensor:
-        return rows * self.present if self._is_padded else rows
+    def mean(self, rows: Tensor) -> Tensor:
+        """B × 1 × width: over each graph's nodes."""
+        return self._shares @ rows
 
     def per_graph(self, values: Sequence[float]) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)[:, None, None]

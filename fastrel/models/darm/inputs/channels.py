@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from fastrel._backends.aligned import empty_rows
 from fastrel.linalg import sparse_product
 from fastrel.models.darm.inputs.families import WIDTHS, Family
 from fastrel.models.darm.inputs.features import mean_squares
-from fastrel.models.darm.settings import SETTINGS
+from fastrel.models.darm.settings import SETTINGS, row_runs
 
 N_HOPS = 2 + len(SETTINGS.hops)
 N_STATISTICS = len(WIDTHS) + 9 + 12 + 3
@@ -60,14 +61,15 @@ def _standard(columns: np.ndarray) -> np.ndarray:
 
 
 def _propagated(vectors: np.ndarray, adjacency: sp.csr_array) -> np.ndarray:
-    hops, walk = np.empty((N_HOPS, *vectors.shape), np.float32), walk_matrix(adjacency)
-    hops[0] = current = _standard(vectors)
+    hops, walk = empty_rows(N_HOPS, *vectors.shape), walk_matrix(adjacency)
+    hops[0] = _standard(vectors)
+    current, spares = hops[0], (hops[1], empty_rows(*vectors.shape))  # hops[1] is filled last
     for hop in range(1, SETTINGS.hops[-1] + 1):
-        current = sparse_product(walk, current)
-        if hop in SETTINGS.hops:
-            hops[2 + SETTINGS.hops.index(hop)] = current
+        out = hops[2 + SETTINGS.hops.index(hop)] if hop in SETTINGS.hops else spares[hop % 2]
+        current = sparse_product(walk, current, out)
     degrees = np.diff(adjacency.indptr).astype(np.float32)[:, None]
-    np.divide(hops[2] * (degrees + 1) - hops[0], np.maximum(degrees, 1), out=hops[1])
+    for run in row_runs(len(degrees)):
+        hops[1, run] = (hops[2, run] * (degrees[run] + 1) - hops[0, run]) / np.maximum(degrees[run], 1)
     hops[1:] -= hops[1:].mean(axis=1, keepdims=True)
     return hops
 

@@ -2,57 +2,59 @@
 
 import warnings
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from fastrel.linalg import entry_products, weighted_sums
 from fastrel.models.darm.inputs.reading import Inputs
+from fastrel.models.darm.inputs.tiling import Workspace
 from fastrel.models.darm.settings import SETTINGS
 from fastrel.ops import Adjacency
-
-
-class Part(NamedTuple):
-    """A run of nodes, and the links that end at them."""
-
-    nodes: slice
-    links: slice
-    adjacency: Adjacency
+from fastrel.ops.gated_runs import TargetRuns
 
 
 class Links:
     """The graphs side by side. Each link is there in both directions, and all are sorted by target."""
 
     def __init__(self, graphs: Sequence[Inputs], n_padded: int, device: torch.device) -> None:
-        def joined(arrays: list[np.ndarray]) -> Tensor:
-            return torch.as_tensor(np.hstack(arrays) if len(arrays) > 1 else arrays[0], device=device)
+        def joined(arrays: list[np.ndarray]) -> np.ndarray:
+            return np.hstack(arrays) if len(arrays) > 1 else arrays[0]
 
-        matrices, n_nodes = [graph.adjacency for graph in graphs], len(graphs) * n_padded
+        matrices, self.n_nodes = [graph.adjacency for graph in graphs], len(graphs) * n_padded
+        self.workspace = Workspace()
         firsts = np.cumsum([0, *(matrix.nnz for matrix in matrices)]).tolist()
-        counts = np.hstack([np.pad(np.diff(m.indptr), (0, n_padded - m.shape[0])) for m in matrices])
-        offsets = np.r_[0, counts.cumsum()]
-        self.offsets = joined([offsets]).int()
-        self.sources = joined([m.indices + place * n_padded for place, m in enumerate(matrices)]).int()
-        self.reverse = joined([graph.reverse + first for graph, first in zip(graphs, firsts, strict=False)])
-        self.facts = joined([graph.link_facts for graph in graphs])
-        with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta
-            self._pattern = torch.sparse_csr_tensor(
-                self.offsets, self.sources, self.facts[0], (n_nodes,) * 2, device=device
-            )
-
-        marks = np.arange(SETTINGS.links_at_once, offsets[-1], SETTINGS.links_at_once)
-        self.parts = []
-        for first, stop in pairwise(np.unique(np.r_[0, np.searchsorted(offsets, marks), n_nodes]).tolist()):
-            links = slice(int(offsets[first]), int(offsets[stop]))
-            targets = joined([np.arange(first, stop, dtype=np.int32).repeat(counts[first:stop])])
-            adjacency = Adjacency(torch.stack([self.sources[links], targets]), n_nodes)
-            self.parts.append(Part(slice(first, stop), links, adjacency))
+        counts = joined([np.pad(np.diff(m.indptr), (0, n_padded - m.shape[0])) for m in matrices])
+        sources = joined([m.indices + place * n_padded for place, m in enumerate(matrices)])
+        self._csr = np.r_[0, counts.cumsum()].astype(np.int32), sources.astype(np.int32, copy=False)
+        reverse = joined([graph.reverse + first for graph, first in zip(graphs, firsts, strict=False)])
+        self.offsets, self.sources, self.reverse, self.facts = (
+            torch.as_tensor(array, device=device)
+            for array in (*self._csr, reverse, joined([graph.link_facts for graph in graphs]))
+        )
 
     def __len__(self) -> int:
         return len(self.sources)
+
+    @cached_property
+    def ones(self) -> Tensor:
+        return torch.ones_like(self.facts[0])
+
+    @cached_property
+    def adjacency(self) -> Adjacency:
+        return Adjacency(
+            torch.stack([self.sources, torch.repeat_interleave(self.offsets.diff())]), self.n_nodes
+        )
+
+    @cached_property
+    def runs(self) -> TargetRuns | None:
+        """None if the links are few enough to be taken at once."""
+        size = SETTINGS.links_at_once if self.sources.is_cpu else SETTINGS.links_at_once_on_gpu
+        return TargetRuns(*self._csr, size, self.sources.device) if len(self) > size else None
 
     def sums(self, rows: Tensor, shares: Tensor) -> Tensor:
         """For each node, the sum of its neighbours' rows, each times its link's share."""
@@ -67,13 +69,26 @@ class Links:
 
     def _sums(self, rows: Tensor, shares: Tensor) -> Tensor:
         rows, shares = rows.detach().contiguous(), shares.detach().contiguous()
+        if rows.is_cpu:
+            sums = self.workspace.empty(rows, len(rows))
+            weighted_sums(*self._csr, shares.numpy(), rows.numpy(), sums.numpy())
+            return sums
         return embedding_bag(
             self.sources, rows, self.offsets, mode="sum", per_sample_weights=shares, include_last_offset=True
         )
 
     def _dots(self, of_targets: Tensor, of_sources: Tensor) -> Tensor:
-        of_targets, of_sources = of_targets.contiguous(), of_sources.contiguous()
+        of_targets, of_sources = of_targets.detach().contiguous(), of_sources.detach().contiguous()
+        if of_targets.is_cpu:
+            return torch.from_numpy(entry_products(*self._csr, of_targets.numpy(), of_sources.numpy()))
         return torch.sparse.sampled_addmm(self._pattern, of_targets, of_sources.T, beta=0).values()
+
+    @cached_property
+    def _pattern(self) -> Tensor:
+        with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta
+            return torch.sparse_csr_tensor(
+                self.offsets, self.sources, self.facts[0], (self.n_nodes,) * 2, device=self.sources.device
+            )
 
 
 # Each is the other's derivative. Torch's own derivatives of these two sort the links anew in every call.

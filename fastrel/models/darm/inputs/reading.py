@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 
 from fastrel.graph import Graph
-from fastrel.linalg import cosines
+from fastrel.linalg import entry_products
 from fastrel.linalg.triangles import common_neighbours, reverse_entries
 from fastrel.models.darm.inputs import families
 from fastrel.models.darm.inputs.channels import Channels, read_channels
@@ -80,7 +80,7 @@ def _weight_ranks(graph: Graph) -> sp.csr_array | None:
 
 def _feature_cosines(components: np.ndarray, adjacency: sp.csr_array) -> np.ndarray:
     directions = normalized_rows(components[:, : SETTINGS.code_width], 0.01)
-    return cosines(directions[:, None], np.column_stack(adjacency.tocoo(copy=False).coords))[:, 0]
+    return entry_products(adjacency.indptr, adjacency.indices, directions, directions)
 
 
 def _closure(adjacency: sp.csr_array, reverse: np.ndarray) -> tuple[list[np.ndarray], list[float]]:
