@@ -82,6 +82,7 @@ def use_plain_operators(monkeypatch):
         monkeypatch.setattr(blend, name, getattr(oracles, name))
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("operators", ["fastrel", "torch"])
 @pytest.mark.parametrize("name", GRAPHS)
 @pytest.mark.parametrize("device", ["cpu", *(["cuda"] if "cuda" in fastrel.backends() else [])])
