@@ -33,7 +33,7 @@ def links(tmp_path):
         ("--help", "numpy pandas numba torch"),
         ("info", "pandas scipy.sparse sklearn numba"),
         ("info FILE", "joblib sklearn scipy.stats numba torch matplotlib networkx"),
-        ("fit FILE", "torch matplotlib networkx sklearn.metrics"),
+        ("fit FILE", "torch matplotlib networkx sklearn.metrics scipy.stats"),
         ("fit FILE --model mmdcb", "torch matplotlib networkx sklearn.metrics arviz_stats"),
         ("links FILE", "torch matplotlib networkx sklearn.metrics"),
     ],

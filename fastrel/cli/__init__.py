@@ -9,7 +9,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
-from typing import NoReturn
+from types import ModuleType
+from typing import Any, NoReturn
 
 from fastrel.cli.arguments import as_flags, build_parser
 
@@ -33,6 +34,8 @@ def run(argv: Sequence[str]) -> int:
     try:
         arguments = build_parser().parse_args(argv)
         module = "info" if arguments.command == "info" else "commands"
+        if module == "commands":
+            _import_sklearn_alone()
         command = getattr(import_module(f"fastrel.cli.{module}"), arguments.command)
         with warnings.catch_warnings(), _columns_told():
             warnings.showwarning = lambda message, *_: _tell("note", message)
@@ -47,6 +50,26 @@ def run(argv: Sequence[str]) -> int:
         _tell("fastrel: error", str(error) or "out of memory")
         return 2
     return 0
+
+
+def _import_sklearn_alone() -> None:
+    """scikit-learn imports scipy.stats, which its base classes never use. That is a third of a small job.
+
+    So a stand-in takes its place meanwhile. SciPy itself loads the real one when it is first asked for.
+    """
+    if "scipy.stats" in sys.modules:
+        return
+
+    def from_real(name: str) -> Any:
+        if sys.modules.get("scipy.stats") is stand_in:
+            del sys.modules["scipy.stats"]
+        return getattr(import_module("scipy.stats"), name)
+
+    stand_in = sys.modules["scipy.stats"] = ModuleType("scipy.stats")
+    vars(stand_in)["__getattr__"] = from_real
+    import_module("sklearn.base")
+    if sys.modules["scipy.stats"] is stand_in:
+        del sys.modules["scipy.stats"]
 
 
 @contextmanager

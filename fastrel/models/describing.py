@@ -14,6 +14,7 @@ from scipy.special import ndtr, xlogy
 
 from fastrel.graph import Graph
 from fastrel.graph.encoding import as_numbers, column_kind, word_counts
+from fastrel.graph.ids import factorize
 from fastrel.graph.values import as_dense
 from fastrel.partition import one_hot
 
@@ -77,7 +78,7 @@ def _all_tests(graph: Graph, labels: np.ndarray, top: int) -> Iterator[Tests]:
         names = graph.feature_names
         if sp.issparse(features):  # only the columns in use, since there may be billions
             features = sp.csr_array(features)
-            used, places = np.unique(features.indices, return_inverse=True)
+            used, (places,) = factorize(features.indices)
             features = sp.csr_array((features.data, places, features.indptr), (len(labels), len(used)))
             is_count = np.bincount(places, minlength=len(used)) < len(labels) / 2
         else:

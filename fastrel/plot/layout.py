@@ -6,7 +6,6 @@ Positions are complex numbers. The unit of area is about one node's share of the
 import numpy as np
 import scipy.sparse as sp
 from scipy import fft
-from scipy.ndimage import map_coordinates
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
@@ -112,10 +111,11 @@ class _Repulsion:
         cells = np.stack([places.real - places.real.min(), places.imag - places.imag.min()])
         width = max(float(cells.max()), 1) / (self.size - 2)
         cells /= width
-        shares, (rows, columns) = cells % 1, cells.astype(int)
-        density = np.zeros(4 * self.size**2, np.float32)
-        for down, right in np.ndindex(2, 2):
-            weights = np.abs((1 - down - shares[0]) * (1 - right - shares[1]))
-            np.add.at(density, (rows + down) * 2 * self.size + columns + right, weights)
-        field = fft.ifft2(fft.fft2(density.reshape(self.kernel.shape)) * self.kernel)
-        return map_coordinates(field[: self.size, : self.size], cells, order=1) / (np.pi * width)
+        corners, side = np.floor(cells), 2 * self.size
+        (down, right), (rows, columns) = cells - corners, corners.astype(np.intp)
+        # A node is spread over the four points around it, and reads the field from them in the same shares.
+        around = rows * side + columns + np.array([[0], [1], [side], [side + 1]])
+        shares = (np.stack([1 - down, down])[:, None] * np.stack([1 - right, right])).reshape(4, -1)
+        density = np.bincount(around.ravel(), shares.ravel(), side**2).astype(np.float32)
+        field = fft.ifft2(fft.fft2(density.reshape(side, side)) * self.kernel, overwrite_x=True)
+        return (field.take(around) * shares).sum(axis=0) / (np.pi * width)

@@ -69,7 +69,7 @@ def name_groups(graph: Graph, labels: np.ndarray, values: dict[int, str], nodes:
     """
     names = {
         group: names_from_members([nodes[node] for node in members.tolist()])
-        for group, members in enumerate(typical_nodes(graph.links, labels, 2))
+        for group, members in enumerate(typical_nodes(graph.positive().links, labels, 2))
         if len(members)
     }
     uses = Counter(values.values())
