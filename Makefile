@@ -9,7 +9,7 @@ demo: $(DEMO)/pip
 	$(DEMO)/fastrel demo
 
 test: develop
-	$(DEV)/pytest -q tests
+	OMP_NUM_THREADS=1 $(DEV)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile tests
 
 bench: develop
 	$(DEV)/pytest --benchmark-only bench

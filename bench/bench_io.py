@@ -70,7 +70,7 @@ def test_build(benchmark, build, n_rows):
     benchmark.pedantic(build, (random_rows(n_rows).T.copy(),), rounds=3)
 
 
-@pytest.mark.parametrize("name", datasets.__all__)
+@pytest.mark.parametrize("name", ["planted_partition", "chinese_restaurant", "mixed_membership"])
 @pytest.mark.parametrize("n_links", SIZES)
 def test_generate(benchmark, name, n_links):
     benchmark.group = f"generate {n_links:,} links"

@@ -48,15 +48,23 @@ def test_fit(benchmark, data_dir, name, fit):
     benchmark.pedantic(fit, (graph,), rounds=1 if name == "pubmed" or fit is fit_vgae else 3)
 
 
-@pytest.mark.parametrize("step", ["fit", "top 1,000", "ten for 10,000 nodes"])
-@pytest.mark.parametrize("name", ["hub", pytest.param("com-dblp", marks=pytest.mark.large)])
-def test_rank(benchmark, request, name, step):
-    benchmark.group = f"rank links: {name}"
+@pytest.fixture(scope="module", params=["hub", pytest.param("com-dblp", marks=pytest.mark.large)])
+def ranked(request):
+    """A graph's name, the graph, and a predictor that the first step fits."""
+    name = request.param
     graph = with_hub() if name == "hub" else request.getfixturevalue("data_dir") and load_graph(name)[0]
-    model, nodes = fit_predictor(graph), np.random.default_rng(0).choice(graph.nodes, 10_000, replace=False)
+    return name, graph, fastrel.LinkPredictor()
+
+
+@pytest.mark.parametrize("step", ["fit", "top 1,000", "ten for 10,000 nodes"])
+def test_rank(measure, ranked, step):
+    name, graph, model = ranked
+    if step != "fit" and not hasattr(model, "graph_"):
+        model.fit(graph)
+    nodes = np.random.default_rng(0).choice(graph.nodes, 10_000, replace=False)
     steps = {
-        "fit": lambda: fit_predictor(graph),
+        "fit": lambda: model.fit(graph),
         "top 1,000": lambda: model.top_links(1000),
         "ten for 10,000 nodes": lambda: model.top_links(10, nodes=nodes),
     }
-    benchmark.pedantic(steps[step], rounds=1)
+    measure(name, step, steps[step], rounds=1, warmup=0)

@@ -1,35 +1,44 @@
-"""The blockmodel's fits beside igraph's Leiden."""
+"""Communities beside igraph's Leiden and NetworKit's PLM, on one thread; and the other blockmodels' fits."""
+
+from functools import cache
 
 import pytest
 
+from bench.communities import TIMED, plm
 from bench.graphs import load_graph
 from bench.sbm import leiden
 from fastrel import SBM
 from fastrel.datasets import planted_partition
 
-METHODS = {"general": {}, "assortative": {"assortative": True}, "nested": {"nested": True}, "leiden": None}
+PEERS = {"Leiden": ("igraph", leiden), "PLM": ("networkit", plm)}
+MODELS = {"communities": {"assortative": True}, "general": {}, "nested": {"nested": True}}
+pytestmark = pytest.mark.filterwarnings("ignore::fastrel.Notice")
 
 
-def run(benchmark, method, graph):
-    if method == "leiden":
-        pytest.importorskip("igraph")
-        return benchmark.pedantic(leiden(graph), rounds=2)
-    SBM().fit(planted_partition()[0])  # compile, or load from the cache
-    return benchmark.pedantic(SBM(**METHODS[method]).fit_predict, (graph,), rounds=2)
+@cache
+def plain(name):
+    return load_graph(name)[0].plain()
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("contender", ["with confidences", "fit alone", *PEERS])
+@pytest.mark.parametrize("name", [*TIMED[:-1], pytest.param(TIMED[-1], marks=pytest.mark.large)])
+def test_communities(measure, data_dir, name, contender):
+    graph, model = plain(name), SBM(assortative=True, n_threads=1)
+    if contender in PEERS:
+        pytest.importorskip(PEERS[contender][0])
+        measure(name, contender, PEERS[contender][1](graph), peer=True)
+    elif contender == "fit alone":
+        measure(name, contender, lambda: model.fit(graph))
+    else:
+        measure(name, contender, lambda: model.fit(graph).to_frame())
+
+
+@pytest.mark.parametrize("kind", MODELS)
 @pytest.mark.parametrize(
     "n_links", [10**5, *(pytest.param(count, marks=pytest.mark.large) for count in (10**6, 10**7))]
 )
-def test_planted(benchmark, method, n_links):
-    benchmark.group = f"groups of a planted graph with {n_links:,} links"
-    labels = run(benchmark, method, planted_partition(n_links // 10, 50)[0])
-    assert method == "leiden" or labels.max() + 1 == 50
-
-
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("name", ["ca-hepth", "pubmed"])
-def test_real(benchmark, data_dir, method, name):
-    benchmark.group = f"groups of {name}"
-    run(benchmark, method, load_graph(name)[0])
+def test_planted(measure, kind, n_links):
+    graph, model = planted_partition(n_links // 10, 50)[0], SBM(**MODELS[kind])
+    model.fit(planted_partition()[0])  # compile, or load from the cache
+    measure(f"50 groups, {n_links:,} links", kind, lambda: model.fit(graph), rounds=2, warmup=0)
+    assert model.n_groups_ == 50

@@ -1,4 +1,4 @@
-"""Print the assortative SBM's tables in docs/sbm.md: `python -m bench.communities quality|limits|speed`.
+"""Print tables of docs/speed.md: `python -m bench.communities quality|limits|speed|threads`.
 
 `quality` and `speed` need igraph, and `speed` shows NetworKit if it is installed.
 """
@@ -6,7 +6,10 @@
 import argparse
 import random
 import time
+import zlib
+from functools import partial
 from importlib.util import find_spec
+from itertools import product
 
 import networkx as nx
 import numpy as np
@@ -19,7 +22,7 @@ from sklearn.preprocessing import scale
 
 from bench.graphs import load_graph
 from bench.sbm import header, leiden, row, timed
-from fastrel import SBM, Graph, as_graph
+from fastrel import SBM, Graph, LinkPredictor, as_graph
 from fastrel.datasets import planted_partition
 
 DESIGN = [
@@ -170,18 +173,34 @@ def speed(options):
 
 
 def threads(options):
-    header("graph", "one thread, wall seconds", "two", "gain", "same bits")
+    """The least wall time of several runs, since another program on either core spoils a run."""
+    header("graph", "step", "one thread, seconds", "two", "gain", "same bits")
+    models = {
+        "communities": partial(SBM, assortative=True),
+        "general": SBM,
+        "nested": partial(SBM, nested=True),
+        "LinkPredictor": LinkPredictor,
+    }
     for name in options.graphs or TIMED[-1:]:
-        graph, seconds, frames = load_graph(name)[0], [], []
-        for n_threads in (1, 2):
-            start = time.perf_counter()
-            frames.append(SBM(assortative=True, n_threads=n_threads).fit(graph).to_frame())
-            seconds.append(time.perf_counter() - start)
-        row(
-            name,
-            *(f"{value:.2f}" for value in (*seconds, seconds[0] / seconds[1])),
-            frames[0].equals(frames[1]),
-        )
+        graph = planted_partition(300_000, 50)[0] if name == "planted" else load_graph(name)[0]
+        for kind in options.models or models:
+            second = "top_links" if kind == "LinkPredictor" else "posterior"
+            models[kind]().fit(planted_partition()[0]).top_links(1)  # compile, or load from the cache
+            seconds, results = np.empty((options.seeds, 2, 2)), []
+            for run, n_threads in product(range(options.seeds), (1, 2)):
+                start = time.perf_counter()
+                model = models[kind](n_threads=n_threads).fit(graph)
+                middle = time.perf_counter()
+                found = model.top_links(1000) if second == "top_links" else model._samples
+                seconds[run, :, n_threads - 1] = middle - start, time.perf_counter() - middle
+                results.append(zlib.crc32(np.ascontiguousarray(found)))
+            for step, (one, two) in zip(("fit", second), seconds.min(axis=0), strict=True):
+                row(
+                    name,
+                    f"{kind}: {step}",
+                    *(f"{x:.2f}" for x in (one, two, one / two)),
+                    len(set(results)) == 1,
+                )
 
 
 if __name__ == "__main__":
@@ -189,6 +208,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--graphs", nargs="+")
+    parser.add_argument("--models", nargs="+", help="for `threads`")
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     SBM(assortative=True).fit(planted_partition()[0]).to_frame()  # compile, or load from the cache

@@ -1,4 +1,4 @@
-"""Print the tables of docs/sbm.md: `python -m bench.sbm real|planted|start`.
+"""Print tables of docs/speed.md: `python -m bench.sbm real|planted|start`.
 
 `real` needs GRAPH_TOOL_PYTHON to name a Python that has graph-tool, and `planted` needs igraph.
 """

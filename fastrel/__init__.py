@@ -1,9 +1,15 @@
 """Find the groups and the missing links in a network."""
 
+import os
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.2.0"
+
+# GNU OpenMP's threads spin for milliseconds while they wait for each other. Where other programs hold some of
+# the cores, that makes a fit up to 30 times slower. The setting is read when torch or a kernel first loads.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 # Names load on first use, so that `import fastrel` does not wait for torch or Numba.
 _HOMES = {

@@ -14,14 +14,15 @@ from fastrel._backends.threads import map_threads, n_threads
 from fastrel.partition.jit import WORK_PER_CALL
 
 _N_BATCHES = 16
-_WORK_PER_THREAD = 20_000  # arcs and the like; with fewer, waking a thread takes longer than its work
+# Work is counted in arcs read.
+_LEAST_WORK = 2_000_000  # of a sweep; with less, the calls for its batches would add over a tenth to its time
+_WORK_PER_THREAD = 20_000  # in a batch; with less, waking a thread takes longer than its work
 
 Scratch = TypeVar("Scratch")
 
 
 def is_worth_batches(work: float) -> bool:
-    """Whether a sweep that reads so many arcs could keep two threads busy."""
-    return work >= 2 * _N_BATCHES * _WORK_PER_THREAD
+    return work >= _LEAST_WORK
 
 
 def sweep_in_batches(

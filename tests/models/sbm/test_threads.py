@@ -7,7 +7,7 @@ from sklearn.neighbors import kneighbors_graph
 from fastrel import SBM, Graph
 from fastrel.datasets import planted_partition
 from fastrel.metrics import nmi
-from fastrel.models.sbm.assortative import parts
+from fastrel.models.sbm.assortative import gibbs, parts
 from fastrel.models.sbm.general.moves import anneal
 from fastrel.models.sbm.general.partition import Partition
 from fastrel.models.sbm.general.solver import flat_length
@@ -18,6 +18,8 @@ from fastrel.partition import arcs, batches
 def low_thresholds(monkeypatch):
     monkeypatch.setattr(parts, "_ARCS_PER_PIECE", 2000)
     monkeypatch.setattr(arcs, "_ARCS_PER_THREAD", 500)
+    monkeypatch.setattr(gibbs, "_MANY_ARCS", 5000)
+    monkeypatch.setattr(batches, "_LEAST_WORK", 5000)
     monkeypatch.setattr(batches, "_WORK_PER_THREAD", 150)
 
 

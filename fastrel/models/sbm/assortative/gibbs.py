@@ -15,11 +15,11 @@ import numpy as np
 from fastrel.models.sbm.assortative.parts import Parts
 from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition.arcs import Arcs, add_links, arcs_inside, map_rows, runs
-from fastrel.partition.batches import is_worth_batches
 from fastrel.partition.jit import inlined, kernel, uniform
 
 # The columns of a group's row: its running totals, then what a member scores.
 _VOLUME, _SIZE, _DEGREE, _INSIDE, _PER_LINK, _PER_DEGREE, _PER_PAIR, _PER_VOLUME, _PRIOR = range(9)
+_MANY_ARCS = 500_000  # with fewer, threads would not repay a second visit to the nodes in doubt
 _ALWAYS_PRICED = 16  # the largest groups: negative links speak for those that a node has no link to
 
 
@@ -113,7 +113,7 @@ class Chain:
             _sweep(parts.arcs, nodes, *own, first, stop, *map(np.zeros_like, scratch), None)
 
         # Most nodes are sure from the start, and threads can find out which.
-        if self._is_fresh and against is None and is_worth_batches(len(parts.arcs.ends)):
+        if self._is_fresh and against is None and len(parts.arcs.ends) > _MANY_ARCS:
             map_rows(find_margins, parts.arcs.starts)
         self._is_fresh = False
         for run in runs(len(self.labels), len(parts.arcs.ends)):
