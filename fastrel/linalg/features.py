@@ -2,11 +2,11 @@
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
 from fastrel._backends.numba import blocks
 from fastrel._backends.numba.prefetch import LINE_FLOATS
 from fastrel.graph.values import Features
+from fastrel.linalg.rows import unit_rows
 
 _FULL = 0.9  # a column filled in more of its rows than this is a measurement, not a word
 _TAIL = 4  # median absolute deviations, past which a measurement is compressed
@@ -49,7 +49,7 @@ def _scaled_counts(counts: sp.csr_array) -> sp.csr_array:
     typical = np.bincount(columns, sizes) / filled
     rarity = 1 + np.log((1 + counts.shape[0]) / (1 + filled))
     values = np.copysign(sizes * (rarity / typical)[columns], counts.data).astype(np.float32)
-    return normalize(sp.csr_array((values, columns, counts.indptr), counts.shape), copy=False)
+    return unit_rows(sp.csr_array((values, columns, counts.indptr), counts.shape))
 
 
 def _scaled_measurements(table: np.ndarray) -> np.ndarray:

@@ -4,8 +4,8 @@ scikit-learn's adds up its centres in an order that depends on the threads, whic
 """
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
+from fastrel.linalg.rows import unit_rows
 from fastrel.partition import compact, one_hot
 
 _ROWS_AT_A_TIME = 4096
@@ -20,7 +20,7 @@ def k_means(points: np.ndarray, centres: np.ndarray, n_rounds: int) -> np.ndarra
 
 def group_means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The mean of each group's points, or zeros for an empty group."""
-    return normalize(one_hot(labels, dtype=np.float32).T.tocsr(), "l1") @ points
+    return unit_rows(one_hot(labels, dtype=np.float32).T.tocsr(), 1) @ points
 
 
 def nearest_centre(points: np.ndarray, centres: np.ndarray) -> np.ndarray:

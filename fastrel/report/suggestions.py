@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
 from fastrel.linalg import scaled_features
+from fastrel.linalg.rows import unit_rows
 from fastrel.models.base import GroupModel
 from fastrel.plot.colours import value_codes, value_text
 from fastrel.plot.names import shortened
@@ -108,7 +108,7 @@ class _Reasons:
         """Each node's features at unit length."""
         features = self.network.graph.features
         scaled = None if features is None else scaled_features(features)
-        return None if scaled is None or scaled.shape[1] < 2 else normalize(scaled)
+        return None if scaled is None or scaled.shape[1] < 2 else unit_rows(scaled)
 
     @cached_property
     def _chance_cosines(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""DaRM's fixed numbers. All but `null_margin` only bound its cost: the decisions are learned.
+"""DaRM's fixed numbers. All but `null_margin` and `clumping` only bound its cost: the decisions are learned.
 
 The shipped weights were trained with these values, so a change to one needs new weights.
 """
@@ -24,6 +24,10 @@ class Settings:
     hops: tuple[int, ...] = (1, 2, 4, 8, 14)  # steps of a lazy random walk after which a channel is kept
     largest_example: int = 5000  # nodes; statistics of larger graphs are scaled as if they had this many
 
+    # Points without any link. Tables with classes had a clumping of -0.35 or less, and noise of -0.2 or more.
+    clumping: float = -0.3
+    n_neighbours: int = 12
+
     # Peeling. It runs on a sample of the nodes, which grows with the graph between these bounds.
     fewest_peeled: int = 4096
     most_peeled: int = 32_768
@@ -36,7 +40,7 @@ class Settings:
     # Groups are reported if their log odds against noise pass the first number. Small graphs give more false
     # positives, so the second over the number of nodes is added, up to the third. Set on random graphs of 12
     # to 1,000 nodes. Training does not use it.
-    null_margin: tuple[float, float, float] = (2.0, 200.0, 3.0)
+    null_margin: tuple[float, float, float] = (2.0, 200.0, 5.5)
 
     # Assignment.
     n_choices: int = 10  # groups among which a node's membership is spread

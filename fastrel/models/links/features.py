@@ -4,7 +4,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
 from fastrel._backends.threads import map_threads
 from fastrel._jit import jit
@@ -12,6 +11,7 @@ from fastrel.graph import Graph
 from fastrel.graph.values import Features
 from fastrel.linalg import cosines, link_covariance_axes, principal_components, scaled_features
 from fastrel.linalg.neighbours import find_cells
+from fastrel.linalg.rows import unit_rows
 from fastrel.models.links.settings import SETTINGS
 from fastrel.models.links.topology import Pairs, Topology
 from fastrel.ranking import Nearest, Proposer
@@ -37,7 +37,7 @@ class NodeFeatures(NamedTuple):
         variances = points.var(axis=0)
         points /= np.sqrt(variances + variances.mean())
         points /= np.sqrt(points.var(axis=0).sum())
-        return cls(points, find_cells(points if counts is None else normalize(points), rng), counts)
+        return cls(points, find_cells(points if counts is None else unit_rows(points), rng), counts)
 
     def compare(self, pairs: Pairs) -> list[np.ndarray]:
         """Distances of measurements, or cosines of counts, without propagation."""
@@ -90,7 +90,7 @@ class FeatureSimilarity:
 
     def proposers(self) -> list[Proposer]:
         points, _, counts = self.features
-        return map_threads(Nearest, [points if counts is None else normalize(points), self.levels[:, 1]])
+        return map_threads(Nearest, [points if counts is None else unit_rows(points), self.levels[:, 1]])
 
 
 @jit(fastmath=True)

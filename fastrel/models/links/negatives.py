@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from fastrel.graph.splits import PairNumbers
+from fastrel.linalg.rows import unit_rows
 from fastrel.models.links.topology import Pairs, Topology
 from fastrel.models.links.walks import LINKED, THREE_STEPS, TWO_STEPS
 
@@ -39,7 +39,7 @@ class NegativeSampler:
         if weights is not None and self.n_weighted:
             # The chances of the two ends, which a two-mode graph takes from its two sides.
             sides = np.ones((2, 1)) if graph.sides is None else graph.sides == np.c_[0:2]
-            self.chances = normalize(sides * (weights + 1e-9), "l1")
+            self.chances = unit_rows(sides * (weights + 1e-9), 1)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """M×2 positions, each pair in random order. Some are links, and some cannot be."""

@@ -4,6 +4,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_digits
 
 from bench import darm_quality
 from bench.graphs import load_graph
@@ -70,6 +71,23 @@ def test_clusters_in_the_features_alone_are_found(n_links, least):
     graph, truth = planted_partition(400, 4, n_features=10, feature_signal=10)
     links = np.array(nx.gnm_random_graph(400, n_links, seed=0).edges, int).reshape(-1, 2)
     assert nmi(truth, train_darm(Graph(links, nodes=graph.nodes, features=graph.features)).labels_) > least
+
+
+def test_a_table_without_links_has_groups_only_if_it_clumps():
+    points, classes = load_digits(return_X_y=True)
+    found = train_darm(Graph([], nodes=range(900), features=points[:900])).labels_
+    assert nmi(classes[:900], found) > 0.6
+    rng = np.random.default_rng(0)
+    cloud = rng.normal(size=(500, 20)) @ rng.normal(size=(20, 20))
+    assert train_darm(Graph([], nodes=range(500), features=cloud)).n_groups_ == 1
+
+
+def test_small_random_graphs_seldom_have_groups():
+    graphs = [
+        nx.gnm_random_graph(30, 15 * degree, seed=seed) for degree in (2, 3, 5) for seed in range(10, 24)
+    ]
+    found = DaRM.pretrained().partition([nx.Graph(graph.edges) for graph in graphs])
+    assert sum(np.ptp(labels) > 0 for labels in found) <= 3
 
 
 def test_groups_in_the_weights_alone_are_found():

@@ -20,6 +20,11 @@ class Table(NamedTuple):
     noise_edge: float  # the largest variance that a component of independent columns would have
     facts: np.ndarray
 
+    @property
+    def is_clumped(self) -> bool:
+        """Whether rows lie clearly nearer to each other than those of a Gaussian with the same variances."""
+        return bool(self.facts[-1] < SETTINGS.clumping)
+
 
 def read_table(features: Features | None, rng: np.random.Generator) -> Table | None:
     """None if no column varies."""

@@ -8,12 +8,12 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 
 from fastrel.graph import Graph
-from fastrel.linalg import entry_products
+from fastrel.linalg import NeighbourIndex, entry_products
 from fastrel.linalg.triangles import common_neighbours, reverse_entries
 from fastrel.models.darm.inputs import families
 from fastrel.models.darm.inputs.channels import Channels, read_channels
 from fastrel.models.darm.inputs.features import N_TABLE_FACTS, mean_squares, normalized_rows, read_table
-from fastrel.models.darm.settings import SETTINGS
+from fastrel.models.darm.settings import SETTINGS, row_runs
 
 N_LINK_FACTS = 4
 N_GRAPH_FACTS = 11 + N_TABLE_FACTS
@@ -39,8 +39,10 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(graph: Graph, rng: np.random.Generator) -> Inputs:
-    """Direction is dropped, and weights count by their rank alone."""
+    """Direction is dropped, and weights count by their rank. Clumped points without links get some."""
     adjacency, table = graph.adjacency(np.float32), read_table(graph.features, rng)
+    if not adjacency.nnz and table is not None and table.is_clumped:
+        adjacency = _neighbour_graph(table.components[:, : SETTINGS.code_width])
     reverse, found = reverse_entries(adjacency), families.from_links(adjacency, rng)
     link_facts = np.zeros((N_LINK_FACTS, adjacency.nnz), np.float32)
     if (ranks := _weight_ranks(graph)) is not None:
@@ -59,6 +61,14 @@ def read_inputs(graph: Graph, rng: np.random.Generator) -> Inputs:
     del table, ranks
     channels = read_channels(found, adjacency, rng)
     return Inputs(adjacency, reverse, link_facts, components, features, channels, facts.astype(np.float32))
+
+
+def _neighbour_graph(points: np.ndarray) -> sp.csr_array:
+    index, nodes = NeighbourIndex(points), np.arange(len(points))
+    count = min(SETTINGS.n_neighbours, int(len(points) ** 0.5))
+    nearest = np.concatenate([index.search(nodes[rows], count) for rows in row_runs(len(nodes))])
+    links = np.column_stack([nodes.repeat(count), nearest.ravel()])
+    return Graph(links[links[:, 1] >= 0], nodes=nodes).adjacency(np.float32)
 
 
 def weight_matrix(graph: Graph) -> sp.csr_array:
