@@ -15,15 +15,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.graphs import load_graph
+from bench.graphs import DATA_DIR, load_graph
 from fastrel import SBM
 from fastrel.datasets import planted_partition
 from fastrel.metrics import nmi
 
 REAL = "football polblogs email-eu-core cora ca-grqc ca-hepth ca-hepph amazon-photo pubmed"
-FIRST_FIT = (
-    "import fastrel as f; f.SBM(assortative={}).fit(f.datasets.planted_partition(100, 4)[0]).to_frame()"
-)
+IMPORTS = "import numba, pandas, scipy.sparse"
 
 
 def timed(function, *arguments):
@@ -94,16 +92,31 @@ def planted(options):
 
 
 def start(options):
-    header("model", "process seconds to import and fit: first", "later")
-    for assortative in (True, False):
-        with tempfile.TemporaryDirectory() as cache:
-            used = [os.times()]
-            for _ in range(2):
-                command = [sys.executable, "-W", "ignore", "-c", FIRST_FIT.format(assortative)]
-                subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
-                used.append(os.times())
-        seconds = np.diff([times.children_user + times.children_system for times in used])
-        row("assortative" if assortative else "general", *(f"{value:.1f}" for value in seconds))
+    """Commands take turns, so that a machine that slows down slows them all."""
+    fit = [sys.executable, "-m", "fastrel", "fit", DATA_DIR / "raw" / "got-edges.csv"]
+    header("command", "first run, seconds", "later", "over the imports")
+    with tempfile.TemporaryDirectory() as folder:
+        commands = {
+            IMPORTS: [sys.executable, "-c", IMPORTS],
+            "fit": fit,
+            "fit --report": [*fit, "--report", "report.html"],
+            "fit --model sbm": [*fit, "--model", "sbm"],
+            "demo": [sys.executable, "-m", "fastrel", "demo", "--report", "demo.html"],
+        }
+        # An installed package has its bytecode, which a checkout may be forbidden to write.
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
+
+        def seconds(command, cache):
+            begun, cached = time.perf_counter(), environment | {"NUMBA_CACHE_DIR": f"{folder}/{cache}"}
+            subprocess.run(command, env=cached, cwd=folder, check=True, capture_output=True)
+            return time.perf_counter() - begun
+
+        for command in commands.values():
+            seconds(command, "bytecode")
+        first, *later = ([seconds(one, at) for at, one in enumerate(commands.values())] for _ in range(6))
+    later = np.median(later, axis=0)
+    for name, cold, warm in zip(commands, first, later, strict=True):
+        row(name, f"{cold:.1f}", f"{warm:.2f}", f"{warm / later[0]:.2f}")
 
 
 if __name__ == "__main__":

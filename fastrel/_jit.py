@@ -9,6 +9,7 @@ from typing import Any
 
 from numba import njit
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 
 def jit(function: Callable | None = None, /, *, signature: Any = None, **options: Any) -> Any:
@@ -21,7 +22,7 @@ def jit(function: Callable | None = None, /, *, signature: Any = None, **options
         return partial(jit, signature=signature, **options)
     dispatcher: Any = njit(**{"nogil": True, **options})(function)
     with suppress(RuntimeError, OSError):  # Numba found no folder that it may write to.
-        dispatcher._cache = _OptionalCache(function)
+        dispatcher._cache = (_OptionalCache if options.get("_nrt", True) else _PlainLoopCache)(function)
     if signature is not None:
         dispatcher.compile(signature)
         dispatcher.disable_compile()
@@ -37,6 +38,14 @@ class _OptionalCache(caching.FunctionCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):
             super().save_overload(signature, compiled)
+
+
+class _PlainLoopCache(_OptionalCache):
+    """For loops that allocate nothing. They load without Numba's registries, which take 0.2 s to import."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 class _CheckedFiles(caching.IndexDataCacheFile):
