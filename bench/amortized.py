@@ -1,4 +1,4 @@
-"""Print the tables of docs/amortized.md: `python -m bench.amortized [paper] [families] [noise] [speed]`.
+"""Print the tables of docs/speed.md: `python -m bench.amortized [paper] [families] [noise] [speed]`.
 
 `speed` needs GRAPH_TOOL_PYTHON to name a Python that has graph-tool.
 """

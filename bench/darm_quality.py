@@ -1,4 +1,4 @@
-"""The tables of docs/darm.md: `python -m bench.darm_quality [TABLE ...] [--graphs GRAPH ...] [--seeds N]`.
+"""The tables of docs/speed.md: `python -m bench.darm_quality [TABLE ...] [--graphs GRAPH ...] [--seeds N]`.
 
 Each table is a function of the graphs' names and the number of seeds, and prints Markdown.
 """

@@ -1,4 +1,4 @@
-"""The tables of docs/links.md: python -m bench.links PART [GRAPH ...] [--splits N]"""
+"""The tables of docs/speed.md: python -m bench.links PART [GRAPH ...] [--splits N]"""
 
 import argparse
 import resource

@@ -1,4 +1,4 @@
-"""The tables and figures of docs/mixed-membership.md: python -m bench.mixed [PART ...]"""
+"""The tables and figures of docs/speed.md: python -m bench.mixed [PART ...]"""
 
 import random
 import sys

@@ -1,4 +1,4 @@
-"""The sparse rows' figures in docs/mixed-membership.md: python -m bench.mixed_sparse [PART ...]"""
+"""The sparse rows' figures in docs/speed.md: python -m bench.mixed_sparse [PART ...]"""
 
 import random
 import resource
