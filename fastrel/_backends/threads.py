@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, lru_cache
 from typing import TypeVar
@@ -44,6 +44,11 @@ def limit_threads(count: int | None) -> Iterator[None]:
                 torch.set_num_threads(count)
             stack.enter_context(_libraries(len(sys.modules)).limit(limits=count))
         yield
+
+
+def one_blas_thread() -> AbstractContextManager:
+    """For a block of small products, which BLAS's own threads would slow down and round differently."""
+    return _libraries(len(sys.modules)).limit(limits=1, user_api="blas")
 
 
 def map_threads(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:

@@ -48,14 +48,26 @@ def as_times(values: Any, day_first: bool | None = None) -> tuple[np.ndarray, bo
         times = _parse_dates(cells.cast(pa.string()), day_first)
     else:
         times = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        if len(times) and 19e6 < times.min() <= times.max() < 21e6 and not (times % 1).any():  # as 20240131
-            days = pd.to_datetime(times.astype(np.int64).astype(str), format="%Y%m%d", errors="coerce")
-            times, dated = (times, False) if days.hasnans else (_seconds(pa.array(days)), True)
+        if (run_together := _digits_as_dates(times)) is not None:
+            times, dated = run_together, True
     if not (valid := np.isfinite(times)).all():
         value = cells[int(valid.argmin())].as_py()
         found = "empty" if value in (None, "") else f"{value!r}, which is neither a number nor a date"
         raise ValueError(f"the time of link number {valid.argmin() + 1:,} is {found}")
     return times, dated
+
+
+def _digits_as_dates(numbers: np.ndarray) -> np.ndarray | None:
+    """The seconds of dates such as 20240131 or 202401311759, if all the numbers are of one such form."""
+    for form, scale in (("%Y%m%d", 1e6), ("%Y%m%d%H", 1e8), ("%Y%m%d%H%M", 1e10), ("%Y%m%d%H%M%S", 1e12)):
+        if (
+            len(numbers)
+            and 19 * scale < numbers.min() <= numbers.max() < 21 * scale
+            and not (numbers % 1).any()
+        ):
+            dates = pd.to_datetime(numbers.astype(np.int64).astype(str), format=form, errors="coerce")
+            return None if dates.hasnans else _seconds(pa.array(dates))
+    return None
 
 
 def as_dates(seconds: np.ndarray) -> pd.DatetimeIndex:

@@ -24,7 +24,7 @@ _READERS = {
     "gexf": markup.read_gexf,
 }
 # The memory that these take for each byte of their text. The other readers count their rows.
-_BYTES_PER_BYTE = {"mtx": 10, "metis": 24, "pajek": 40, "gml": 28, "graphml": 12, "gexf": 12}
+_BYTES_PER_BYTE = {"mtx": 14, "metis": 24, "pajek": 40, "gml": 28, "graphml": 12, "gexf": 12}
 
 
 def read_graph(

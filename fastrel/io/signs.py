@@ -9,6 +9,7 @@ import pandas as pd
 from fastrel.io.cells import cell_text, is_number
 
 _SIGNS = dict.fromkeys(("+", "pos", "positive"), 1) | dict.fromkeys(("-", "−", "–", "neg", "negative"), -1)
+_SIGNS["neutral"] = 0
 
 
 def _sign(cell: str) -> float:
@@ -18,9 +19,9 @@ def _sign(cell: str) -> float:
 
 
 def are_signs(cells: Sequence[str]) -> bool:
-    """Whether most cells are marks or words for a sign. Dashes alone are gaps."""
+    """Whether most cells are marks or words for a sign. Dashes without a plus are gaps."""
     signs = [_SIGNS.get(cell.lower()) for cell in cells]
-    return 2 * signs.count(None) < len(cells) and set(cells) != {"-"}
+    return 2 * signs.count(None) < len(cells) and (1 in signs or any(cell.isalpha() for cell in cells))
 
 
 def signed_weights(weights: Any, signs: Any) -> np.ndarray:

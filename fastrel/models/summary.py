@@ -115,7 +115,7 @@ def remarks(model: FittedGroups) -> list[str]:
     if model.n_groups is None and not has_structure(model):
         found.append("no group structure found (n_groups=, or --groups, forces a division)")
     sizes = group_sizes(model) * (touching == 0)
-    if sizes.any() and model.n_groups_ > 1:
+    if np.count_nonzero(sizes) == 1 and model.n_groups_ > 1:  # features may spread them over several
         found.append(
             f"group {sizes.argmax()} holds {sizes.max():,} unlinked node{'s' * int(sizes.max() > 1)}"
         )

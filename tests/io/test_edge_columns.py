@@ -159,6 +159,17 @@ def test_signs_are_read(read, text, options, weights):
         assert links_of(as_graph(pd.read_csv(io.StringIO(text)), **options)) == expected
 
 
+def test_dashes_among_weights_are_gaps_and_not_signs(read):
+    with pytest.raises(ValueError, match="weight"):
+        read("from,to,weight\na,b,-\nb,c,-\nc,d,3\n")
+
+
+@pytest.mark.parametrize("stamp", [20240131, 2024013100, 202401310000, 20240131000000])
+def test_digits_that_spell_a_date_are_one(read, stamp):
+    graph = read(f"from,to,time\na,b,{stamp}\n")
+    assert graph.dated and graph.times.tolist() == [pd.Timestamp("2024-01-31").timestamp()]
+
+
 def test_signs_are_read_from_attributes_and_an_unknown_one_is_refused(read):
     graph = nx.Graph([(0, 1, {"sign": "+"}), (1, 2, {"sign": "-", "weight": 3}), (2, 3)])
     assert as_graph(graph).weights.tolist() == [1, -3, 1]

@@ -1,4 +1,4 @@
-"""DaRM's fixed numbers. All but `null_margin` and `clumping` only bound its cost: the decisions are learned.
+"""DaRM's fixed numbers. Most only bound its cost: the decisions are learned.
 
 The shipped weights were trained with these values, so a change to one needs new weights.
 """
@@ -24,8 +24,10 @@ class Settings:
     hops: tuple[int, ...] = (1, 2, 4, 8, 14)  # steps of a lazy random walk after which a channel is kept
     largest_example: int = 5000  # nodes; statistics of larger graphs are scaled as if they had this many
 
-    # Points without any link. Tables with classes had a clumping of -0.35 or less, and noise of -0.2 or more.
-    clumping: float = -0.3
+    # With under one link for two nodes, the rows of a table that clumps are linked to their nearest.
+    clumping: float = -0.3  # tables with classes had -0.35 or less, and noise -0.2 or more
+    spike: float = 1.5  # times the largest variance that independent columns would give a component
+    many_columns: int = 12  # among fewer, the network finds clusters without help
     n_neighbours: int = 12
 
     # Peeling. It runs on a sample of the nodes, which grows with the graph between these bounds.

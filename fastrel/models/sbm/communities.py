@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from fastrel._backends.threads import one_blas_thread
 from fastrel.models.sbm.assortative.evidence import prune
 from fastrel.models.sbm.assortative.linkage import Blocks
 from fastrel.models.sbm.assortative.merges import ordered_merges
@@ -28,7 +29,7 @@ def find_communities(adjacency: sp.sparray, n_groups: int | None = None, seed: i
     if not (matrix.has_canonical_format and matrix.data.all()) or matrix.diagonal().any():
         upper = sp.triu(matrix, 1, format="csr") != 0
         matrix = sp.csr_array(upper + upper.T)
-    with compile_notice():
+    with one_blas_thread(), compile_notice():
         solver = Communities(whole(as_arcs(matrix, weighted=False)), seed)
         labels = solver.leaves()
         if n_groups not in (None, labels.max() + 1):

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from fastrel._backends import limit_threads
+from fastrel._backends.threads import one_blas_thread
 from fastrel._checks import check_choice, check_integer
 from fastrel._memory import require_memory
 from fastrel._seeds import Seed, draw_seed
@@ -267,7 +268,7 @@ class SBM(GroupModel):
         lighter = ["lower n_groups"] * bool(n_groups) + ["drop the weights"] * bool(terms.weight_model)
         n_bytes = fit_bytes(graph, terms.weight_model, n_groups, terms.assortative)
         self._require_memory(n_bytes, ", or ".join([*lighter, "fit a part of the graph"]))
-        with compile_notice(), self._progress(unit=" steps") as bar:
+        with one_blas_thread(), compile_notice(), self._progress(unit=" steps") as bar:
             if assortative:
                 self._fitted, (self._weight_power, couplings) = best_weighting(graph, terms)
                 if couplings is not None:
@@ -368,7 +369,7 @@ class SBM(GroupModel):
         if self.n_groups_ == 1:
             return np.ones(len(labels))
         bar = self._progress(description="SBM confidence", unit=" steps")
-        with limit_threads(self.n_threads), compile_notice(), bar:
+        with limit_threads(self.n_threads), one_blas_thread(), compile_notice(), bar:
             solver, leaves = self._solver(bar.update), self._tree_strata()[0]
             is_free = self.n_groups is None and self._fixed() is None
             if is_free and isinstance(solver, Communities) and has_deep_tree(self.graph_, leaves, labels):

@@ -26,8 +26,8 @@ class Settings:
     foes_share: float = 0.02  # of chance's density: what is left between groups that negative links part
     constant_share: float = 0.25  # eigenvectors that hold less of the constant vector do not include it
     tried_layers: int = 8  # so many of the largest are each tried against the rest
-    signed_powers: tuple[float, ...] = (2.0,)  # of the weights' sizes, tried after 1
-    heaviest: float = 10.0  # times the 99th percentile; larger signed weights are cut back to it
+    signed_powers: tuple[float, ...] = (1.0, 2.0)  # of the weights' sizes, tried after the signs alone
+    capped_links: float = 2.0  # the largest signed weights, so many for each node, count alike
 
     # Faint groups, by the Bethe Hessian.
     least_faint: int = 100  # nodes; in smaller graphs the edge of the spectrum is too blurred

@@ -51,9 +51,11 @@ def magnitudes(layers: list[Graph], power: float) -> list[np.ndarray]:
     """A `power` of the weights of a signed graph's layers, scaled to a mean of 1.
 
     Ranks would not do: signed weights have a true zero, and a correlation near it is next to no link.
+    The largest are capped, or a node's one heavy link would pass for a group.
     """
     sizes = np.concatenate([np.asarray(layer.weights) for layer in layers])
-    sizes = np.clip(sizes / np.quantile(sizes, 0.99, method="lower"), 1e-6, SETTINGS.heaviest) ** power
+    share = min(SETTINGS.capped_links * layers[0].n_nodes / len(sizes), 0.5)
+    sizes = np.clip(sizes / np.quantile(sizes, 1 - share, method="lower"), 1e-6, 1) ** power
     return np.split(sizes / sizes.mean(), np.cumsum([layer.n_edges for layer in layers])[:-1])
 
 

@@ -75,11 +75,11 @@ def test_clusters_in_the_features_alone_are_found(n_links, least):
 
 def test_a_table_without_links_has_groups_only_if_it_clumps():
     points, classes = load_digits(return_X_y=True)
-    found = train_darm(Graph([], nodes=range(900), features=points[:900])).labels_
+    found = train_darm(Graph([(0, 10)], nodes=range(900), features=points[:900])).labels_
     assert nmi(classes[:900], found) > 0.6
     rng = np.random.default_rng(0)
-    cloud = rng.normal(size=(500, 20)) @ rng.normal(size=(20, 20))
-    assert train_darm(Graph([], nodes=range(500), features=cloud)).n_groups_ == 1
+    for cloud in (rng.normal(size=(500, 20)) @ rng.normal(size=(20, 20)), rng.lognormal(size=(500, 20))):
+        assert train_darm(Graph([], nodes=range(500), features=cloud)).n_groups_ == 1
 
 
 def test_small_random_graphs_seldom_have_groups():

@@ -7,6 +7,7 @@ import pytest
 
 import fastrel
 from fastrel import SBM, Graph, Notice
+from fastrel.datasets import planted_partition
 from fastrel.metrics import nmi
 from fastrel.models.sbm.general.collapse import collapse
 from fastrel.models.sbm.general.network import from_links, ranks
@@ -163,3 +164,12 @@ def test_the_running_cost_of_layers_equals_a_recomputation(directed, kind):
 
         union = oracle.description_length(sum(matrices), labels, directed) - counts_cost(sum(matrices))
         assert partition.length == pytest.approx(union + sum(map(counts_cost, matrices)))
+
+
+@pytest.mark.parametrize("n_groups", [1, 10])
+@pytest.mark.parametrize("spread", [1.5, 3])
+def test_heavy_tailed_signed_weights_neither_hide_groups_nor_make_them(n_groups, spread):
+    graph, truth = planted_partition(2000, n_groups, mean_degree=20, mixing=0.2)
+    weights = np.random.default_rng(0).lognormal(0, spread, graph.n_edges)
+    weights[0] = -1
+    assert nmi(truth, SBM(assortative=True).fit_predict(Graph(graph.links, weights=weights))) > 0.98

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from scipy.sparse.linalg import eigsh
 from sklearn.neighbors import kneighbors_graph
+from threadpoolctl import threadpool_info
 
 from fastrel import SBM, Graph
 from fastrel.datasets import planted_partition
 from fastrel.metrics import nmi
-from fastrel.models.sbm.assortative import gibbs, parts
+from fastrel.models.sbm.assortative import faint, gibbs, parts
 from fastrel.models.sbm.general.moves import anneal
 from fastrel.models.sbm.general.partition import Partition
 from fastrel.models.sbm.general.solver import flat_length
@@ -62,3 +64,15 @@ def test_a_sweep_in_batches_keeps_count_of_the_description_length():
     anneal(partition, 4, 1.0)
     assert partition.length == pytest.approx(flat_length(graph, partition.labels, model._terms, True))
     assert partition.length < before - 500
+
+
+def test_the_eigensolver_runs_on_one_blas_thread(monkeypatch):
+    counts = []
+
+    def solve(*arguments, **options):
+        counts.extend(one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas")
+        return eigsh(*arguments, **options)
+
+    monkeypatch.setattr(faint, "eigsh", solve)
+    SBM(assortative=True, n_threads=3).fit(planted_partition(300, 1)[0])
+    assert set(counts) == {1}

@@ -21,9 +21,11 @@ class Table(NamedTuple):
     facts: np.ndarray
 
     @property
-    def is_clumped(self) -> bool:
-        """Whether rows lie clearly nearer to each other than those of a Gaussian with the same variances."""
-        return bool(self.facts[-1] < SETTINGS.clumping)
+    def has_clumps(self) -> bool:
+        """Whether many columns depend on each other, and the rows lie nearer each other than a Gaussian's."""
+        (by_shuffling, _, by_gaussian), variances = self.facts[-3:], mean_squares(self.components)
+        are_dependent = by_shuffling < SETTINGS.clumping or variances.max() > SETTINGS.spike * self.noise_edge
+        return len(variances) >= SETTINGS.many_columns and are_dependent and by_gaussian < SETTINGS.clumping
 
 
 def read_table(features: Features | None, rng: np.random.Generator) -> Table | None:

@@ -39,13 +39,14 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(graph: Graph, rng: np.random.Generator) -> Inputs:
-    """Direction is dropped, and weights count by their rank. Clumped points without links get some."""
+    """Direction is dropped, and weights count by their rank. Clumped points with few links get more."""
     adjacency, table = graph.adjacency(np.float32), read_table(graph.features, rng)
-    if not adjacency.nnz and table is not None and table.is_clumped:
-        adjacency = _neighbour_graph(table.components[:, : SETTINGS.code_width])
+    ranks = _weight_ranks(graph)
+    if adjacency.nnz < graph.n_nodes and table is not None and table.has_clumps:
+        adjacency, ranks = _with_neighbours(graph, table.components[:, : SETTINGS.code_width]), None
     reverse, found = reverse_entries(adjacency), families.from_links(adjacency, rng)
     link_facts = np.zeros((N_LINK_FACTS, adjacency.nnz), np.float32)
-    if (ranks := _weight_ranks(graph)) is not None:
+    if ranks is not None:
         link_facts[0] = ranks.data
         found += families.from_weights(ranks, rng)
     components = features = np.zeros((graph.n_nodes, 0), np.float32)
@@ -63,12 +64,12 @@ def read_inputs(graph: Graph, rng: np.random.Generator) -> Inputs:
     return Inputs(adjacency, reverse, link_facts, components, features, channels, facts.astype(np.float32))
 
 
-def _neighbour_graph(points: np.ndarray) -> sp.csr_array:
+def _with_neighbours(graph: Graph, points: np.ndarray) -> sp.csr_array:
     index, nodes = NeighbourIndex(points), np.arange(len(points))
     count = min(SETTINGS.n_neighbours, int(len(points) ** 0.5))
     nearest = np.concatenate([index.search(nodes[rows], count) for rows in row_runs(len(nodes))])
     links = np.column_stack([nodes.repeat(count), nearest.ravel()])
-    return Graph(links[links[:, 1] >= 0], nodes=nodes).adjacency(np.float32)
+    return Graph(np.r_[graph.links, links[links[:, 1] >= 0]], nodes=nodes).adjacency(np.float32)
 
 
 def weight_matrix(graph: Graph) -> sp.csr_array:

@@ -202,7 +202,7 @@ class Communities:
 
 
 class Weighting(NamedTuple):
-    power: float = 0.0  # of the real weights' quantiles; or in a signed graph of their sizes, with 0 for 1
+    power: float = 0.0  # of the real weights' quantiles, or in a signed graph of their sizes
     couplings: np.ndarray | None = None  # with signs or layers, a factor for each of `split_layers`
 
 
@@ -245,8 +245,8 @@ def best_weighting(graph: Graph, terms: Terms) -> tuple[Communities, Weighting]:
 def _layers_of(layers: list[Layer], terms: Terms, power: float) -> Layers:
     signs, graphs = np.array([layer.sign for layer in layers]), [layer.graph for layer in layers]
     weights: list
-    if signs.min() < 0 and terms.weight_model == "real":
-        weights = magnitudes(graphs, power or 1.0)
+    if signs.min() < 0 and terms.weight_model == "real" and power:
+        weights = magnitudes(graphs, power)
     else:
         weights = [_weights(graph, terms, power) for graph in graphs]
     matrices = list(map(_symmetric, graphs, weights))
