@@ -22,7 +22,8 @@ def pass_bytes(graph: Graph) -> float:
     n_values = 0 if features is None else features.size  # of a sparse table, those that are stored
     width = 0 if features is None else min(features.shape[1], SETTINGS.n_components)
     of_links = 70 * n_entries + _GATED_BYTES * min(n_entries, SETTINGS.links_at_once)
-    return 6e7 + graph.n_nodes * (3400 + 15 * width) + of_links + 12 * n_values
+    of_nodes = graph.n_nodes * (3400 + 15 * width) + 1500 * min(graph.n_nodes, SETTINGS.full_precision_nodes)
+    return 6e7 + of_nodes + of_links + 12 * n_values
 
 
 def gpu_bytes(graphs: Sequence[Graph]) -> float:

@@ -25,4 +25,4 @@ def fit_bytes(graph: Graph, model: Blockmodel, method: Method, n_means: int, has
     chain += (n_means - 1 + bool(model.n_slots)) * mean + 48.0 * n_groups**2 * is_full
     summary = (3 * n_means - 1) * mean + result + 200 * n_nodes
     summary += 12.0 * n_groups**2 * (n_means > 1 and not model.n_slots)  # the overlaps to align by
-    return max(start + (n_means - 1) * mean, chain, summary) + 6 * SMALL  # and what the allocator keeps
+    return max(start + (n_means - 1) * mean, chain, summary) + 8 * SMALL  # and what the allocator keeps
