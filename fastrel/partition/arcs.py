@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from fastrel._backends.threads import map_threads, n_threads
 from fastrel.partition.jit import WORK_PER_CALL, inlined, kernel, prefetch
 
+CACHED_NODES = 1 << 17  # about as many as have their labels and totals in a core's own cache
 AHEAD = np.uint64(32)  # how many arcs in advance a loop asks for its neighbour's label
 _ARCS_PER_THREAD = 100_000  # with fewer, waking a thread takes longer than its work
 
@@ -154,7 +155,8 @@ def add_links(
     """Add a row's weights to `sums` by label. New labels are appended to `keys`, whose length is returned."""
     last = np.uint64(len(arcs.ends) - 1)
     for arc in range(np.uint64(arcs.starts[row]), np.uint64(arcs.starts[row + 1])):
-        prefetch(labels, arcs.ends[arc + AHEAD if arc + AHEAD < last else last])
+        if len(labels) > CACHED_NODES:
+            prefetch(labels, arcs.ends[arc + AHEAD if arc + AHEAD < last else last])
         label = np.uint32(labels[np.uint32(arcs.ends[arc])])
         before = sums[label]
         keys[np.uint64(n_keys)] = label

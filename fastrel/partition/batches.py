@@ -31,18 +31,21 @@ def sweep_in_batches(
     work: float,
     new_scratch: Callable[[], Scratch],
     choose: Callable[[np.ndarray, Scratch], np.ndarray],
-    move: Callable[[np.ndarray], object],
+    move: Callable[[np.ndarray], object] | None,
 ) -> None:
     """`choose` returns those of its nodes that would move, and writes only what belongs to its nodes.
 
     The nodes of `order` are dealt to the batches a `run` at a time, so that most reads are in sequence.
+    If none are to `move`, one batch will do.
     """
-    n_batches = max(_N_BATCHES, int(work // WORK_PER_CALL))
+    n_batches = max(_N_BATCHES if move else 1, int(work // WORK_PER_CALL))
     n_shares = min(n_threads(), max(int(work // (n_batches * _WORK_PER_THREAD)), 1))
     scratches, runs = (
         [new_scratch() for _ in range(n_shares)],
         order[: len(order) // run * run].reshape(-1, run),
     )
+
+    move = move or len
 
     def choose_share(batch: int, share: int) -> np.ndarray:
         return choose(runs[batch + n_batches * share :: n_batches * n_shares].flatten(), scratches[share])

@@ -8,11 +8,9 @@ import scipy.sparse as sp
 
 def contingency(first: np.ndarray, second: np.ndarray) -> sp.csr_array:
     """How many nodes each group of `first` shares with each of `second`. A label of -1 counts for nothing."""
-    n_rows, n_columns = int(first.max()) + 1, int(second.max()) + 1
-    cells = first * np.int64(n_columns) + second
-    cells, counts = np.unique(cells[(first >= 0) & (second >= 0)], return_counts=True)
-    starts = np.searchsorted(cells, np.arange(n_rows + 1) * n_columns)
-    return sp.csr_array((counts.astype(np.float64), cells % max(n_columns, 1), starts), (n_rows, n_columns))
+    both = (first >= 0) & (second >= 0)
+    shape = int(first.max()) + 1, int(second.max()) + 1
+    return sp.csr_array((np.ones(both.sum()), (first[both], second[both])), shape)
 
 
 def best_matching(overlaps: Any) -> np.ndarray:

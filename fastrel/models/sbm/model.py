@@ -379,9 +379,6 @@ class SBM(GroupModel):
                 count = n_replicas(self.graph_.n_edges, own, leaves.max() + 1 == self.n_groups_)
                 seeds = np.random.default_rng(self._terms.seed).integers(2**31, size=count).tolist()
                 chances = confidences(self.graph_, labels, own, partial(self._replica, solver), seeds)
-        # Nothing says where nodes without links belong, although every replica puts them together.
-        volumes = np.bincount(labels, np.bincount(self.graph_.links.ravel(), minlength=len(labels)))
-        chances[volumes[labels] == 0] = 1 / self.n_groups_
         chances[getattr(self, "_known_nodes", [])] = 1
         return chances
 

@@ -41,16 +41,19 @@ def confidences(
         return [_votes(some, labels) for some in (rows[:1], rows[1:])]
 
     found, chances, settled = map_threads(vote, seeds[:2]), own.copy(), own == 1
+    ends, n_groups = labels[graph.links], int(labels.max()) + 1
     if found:
         if settled.mean() <= 0.5 or np.min(found, axis=1)[:, settled].mean() <= SETTINGS.beyond_doubt:
             found += map_threads(vote, seeds[2:])  # unless the first two only repeat the fit
         # Groups that are whole components would lend their certainty to the rest.
-        votes, ends = np.stack(found, axis=1), labels[graph.links]
-        is_open = np.bincount(ends[ends[:, 0] != ends[:, 1]].ravel(), minlength=labels.max() + 1) > 0
+        votes = np.stack(found, axis=1)
+        is_open = np.bincount(ends[ends[:, 0] != ends[:, 1]].ravel(), minlength=n_groups) > 0
         doubted = np.flatnonzero(is_open[labels] | (votes.min(axis=(0, 1)) < 1))
         if len(doubted):
             chances[doubted] = _calibrated(votes.take(doubted, axis=2), labels[doubted], own[doubted])
-    return chances.clip(0, 1)
+    # Nothing says where nodes without links belong, although every replica puts them together.
+    is_linked = np.bincount(ends.ravel(), minlength=n_groups) > 0
+    return np.where(is_linked[labels], chances.clip(0, 1), 1 / n_groups)
 
 
 def _votes(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:

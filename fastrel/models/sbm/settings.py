@@ -87,7 +87,7 @@ class Settings:
     leaf_share: float = 0.5  # it is used if a node's leaf is on average a smaller share of its group
     n_bootstraps: int = 3
     shared_doubt: float = 0.3  # the weight of its group's and its component's draws beside a leaf's own
-    quick_draws: int = 12  # of the nodes, given the groups
+    quick_draws: int = 8  # of the nodes, given the groups
 
     # The general model's search.
     start_resolution: float = 4.0  # finer than modularity's own, since merges are easier to find than splits

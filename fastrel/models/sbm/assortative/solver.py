@@ -102,7 +102,7 @@ class Communities:
 
     def bootstrapped(self, leaves: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """For each node, the chance that it stays in its group, and its leaf too when the tree is regrown."""
-        parts, chances = self.components, np.ones(len(labels))
+        parts, chances = self.components, np.full(len(labels), 1 / (labels.max() + 1))  # for unlinked nodes
         found = by_first_node(leaves[parts.nodes])
         chances[parts.nodes] = staying(parts, found, per_group(labels[parts.nodes], found), self.seed)[found]
         return chances * (self.sample(labels, None, 1 + SETTINGS.quick_draws)[1:] == labels).mean(axis=0)

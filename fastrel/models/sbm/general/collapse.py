@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fastrel._backends.threads import map_threads
 from fastrel.models.sbm.general.network import (
-    CACHED_NODES,
     Network,
     Sums,
     add_count,
@@ -16,7 +16,7 @@ from fastrel.models.sbm.general.network import (
     look_ahead,
     sum_links,
 )
-from fastrel.partition.arcs import map_rows, sorted_by_group, starts_of
+from fastrel.partition.arcs import CACHED_NODES, map_rows, sorted_by_group, starts_of
 from fastrel.partition.jit import WORK_PER_CALL, inlined, kernel, prefetch
 
 
@@ -68,7 +68,17 @@ def _joined(pieces: list[Network], starts: str, *columns: str) -> dict[str, Any]
     runs = {starts: [own[bool(at) :] + next(shifts) for at, own in enumerate(bounds)]}
     for name in columns:
         runs[name] = [getattr(piece, name)[: own[-1]] for piece, own in zip(pieces, bounds, strict=True)]
-    return {name: np.concatenate(some) if len(some) > 1 else some[0] for name, some in runs.items()}
+    return {name: _concatenated(some) for name, some in runs.items()}
+
+
+def _concatenated(arrays: list[np.ndarray]) -> np.ndarray:
+    """On all threads, since most of the time goes to mapping new memory."""
+    if len(arrays) == 1:
+        return arrays[0]
+    stops = list(accumulate(map(len, arrays)))
+    whole = np.empty(stops[-1], arrays[0].dtype)
+    map_threads(lambda pair: np.copyto(*pair), zip(np.split(whole, stops[:-1]), arrays, strict=True))
+    return whole
 
 
 @kernel

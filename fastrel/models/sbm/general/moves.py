@@ -46,7 +46,7 @@ def merge_pass(
     """Make up to `n_merges` merges in a grouped problem. Returns labels, and what each node paid."""
     whole = Partition(blocks, np.arange(len(kin)), kin)
     before, rule = whole.labels.copy(), shortlist_rule(blocks, 4, 4)._replace(merging=True)
-    whole.sweep(rule._replace(threshold=-np.inf))
+    whole.find_margins(rule)
     order = np.argsort(whole.margins, kind="stable")[: 2 * n_merges]  # both partners may list a merge
     whole.order = order[np.isfinite(whole.margins[order])].astype(np.uint32)
     # Each is priced again when its turn comes, and must still be as good as the worst on the list.

@@ -6,10 +6,9 @@ import numpy as np
 
 from fastrel.graph.counting import count_ends
 from fastrel.partition import compact
-from fastrel.partition.arcs import runs
+from fastrel.partition.arcs import CACHED_NODES
 from fastrel.partition.jit import WORK_PER_CALL, inlined, kernel, prefetch
 
-CACHED_NODES = 1 << 17  # about as many as have their labels and totals in a core's own cache
 _ARCS_AHEAD = 48
 
 
@@ -167,11 +166,6 @@ def as_single_nodes(blocks: Network) -> Network:
         class_counts=blocks.class_counts[:0],
         n_classes=0,
     )
-
-
-def runs_of_nodes(network: Network) -> list[slice]:
-    """Equal runs, short enough on average for one compiled call."""
-    return runs(network.n_nodes, len(network.ends))
 
 
 def ranks(values: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from fastrel.partition import per_group
 from fastrel.partition.batches import is_worth_batches, sweep_in_batches
 
 _WORK_PER_NODE = 60  # pricing a node's moves costs about as much as reading so many arcs
+_PRICING_ALONE = 16  # it takes one batch, so threads pay for so many times less work
 _RUN = 64  # consecutive nodes that share a batch
 
 
@@ -115,13 +116,16 @@ class Partition:
 
     def find_margins(self, rule: Rule) -> None:
         """Price the moves of the nodes in `order`, and make none."""
-        self._in_batches(rule, self._work(rule), len)
+        if is_worth_batches(_PRICING_ALONE * (work := self._work(rule))):
+            self._in_batches(rule, work, None)
+        else:
+            self._visit(self.order, rule._replace(threshold=-np.inf), self._scratch)
 
     def _work(self, rule: Rule) -> float:
         per_node = len(self.network.ends) / self.network.n_nodes + _WORK_PER_NODE
         return per_node * np.count_nonzero(self.margins <= rule.reach)
 
-    def _in_batches(self, rule: Rule, work: float, move: Callable[[np.ndarray], object]) -> None:
+    def _in_batches(self, rule: Rule, work: float, move: Callable[[np.ndarray], object] | None) -> None:
         rule = rule._replace(stage=CHOOSING, seed=int(self.problem.rng.integers(2**62)))
         np.copyto(self._choices, self.labels)
 

@@ -5,7 +5,8 @@ In a directed network each cut goes by the nodes' outgoing or by their incoming 
 
 import numpy as np
 
-from fastrel.models.sbm.general.network import Network, count_of, runs_of_nodes
+from fastrel.models.sbm.general.network import Network, count_of
+from fastrel.partition.arcs import map_rows
 from fastrel.partition.jit import kernel, prefetch
 
 _POWER_STEPS, _WALK_STEPS = 12, 20
@@ -23,8 +24,10 @@ class _Residual:
     def spread(self, values: np.ndarray) -> np.ndarray:
         """The sum over each node's links; if `weighed`, times their real weights."""
         sums = np.empty((self.network.n_nodes, self.n_sides))
-        for run in runs_of_nodes(self.network):
-            _spread(self.network, values, run.start, run.stop, sums, self.weighed)
+        network = self.network
+        map_rows(
+            lambda first, stop: _spread(network, values, first, stop, sums, self.weighed), network.starts
+        )
         return sums.ravel()
 
     def group_mean(self, values: np.ndarray) -> np.ndarray:
