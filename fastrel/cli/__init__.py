@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from fastrel.cli.arguments import as_flags, build_parser
 
 _BROKEN_PIPE = 141  # what a shell reports for a process that this signal ended
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 700_000
 
 
 def main() -> NoReturn:

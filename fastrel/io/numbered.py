@@ -4,7 +4,7 @@ import io
 import re
 
 import numpy as np
-import scipy.io
+import scipy
 import scipy.sparse as sp
 
 from fastrel.graph.ids import with_side
