@@ -8,8 +8,9 @@ demo: $(DEMO)/pip
 	$(DEMO)/pip install --quiet --constraint requirements-dev.txt .
 	$(DEMO)/fastrel demo
 
+# The many processes that the tests start would each compile the sources, if forbidden to keep the bytecode.
 test: develop
-	OMP_NUM_THREADS=1 $(DEV)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile tests
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(DEV)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile tests
 
 bench: develop
 	$(DEV)/pytest --benchmark-only bench

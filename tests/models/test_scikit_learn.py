@@ -50,7 +50,11 @@ def test_checks_of_the_interface(model, check):
 @pytest.mark.parametrize("check", CHECKS_THAT_FIT)
 def test_checks_that_fit(model, check, monkeypatch):
     """The checks pass a dense kernel matrix. Its larger entries stand for links."""
-    monkeypatch.setattr(base, "as_graph", lambda x: fastrel.as_graph(sp.csr_array(x > np.median(x))))
+
+    def as_graph(x):
+        return x if isinstance(x, Graph) else fastrel.as_graph(sp.csr_array(x > np.median(x)))
+
+    monkeypatch.setattr(base, "as_graph", as_graph)
     getattr(estimator_checks, check)(type(model).__name__, model)
 
 
