@@ -26,7 +26,8 @@ def own_part(links, group):
 def assert_equals_one_process(model, graph, group, part=None):
     shard = fit_sharded(model, graph if part is None else None, part=part, group=group)
     gathered, nodes = shard.gather(), np.concatenate(GroupRanks(group).gather(shard.nodes_))
-    expected = model.fit(graph)
+    alone = None if dist.get_rank(group) else (model.fit(graph), model.to_frame())  # once, for all ranks
+    expected, frame = GroupRanks(group).gather(alone)[0]
     assert sorted(graph.positions(nodes)) == list(range(graph.n_nodes))
     assert_same_rows(shard, expected)
     assert (gathered is None) == (dist.get_rank(group) > 0)
@@ -34,7 +35,7 @@ def assert_equals_one_process(model, graph, group, part=None):
         assert_same_model(gathered, expected)
         assert np.array_equal(gathered.graph_.links, graph.links)
     held = graph.positions(shard.nodes_)
-    frame = expected.to_frame().iloc[held].reset_index(drop=True)
+    frame = frame.iloc[held].reset_index(drop=True)
     pd.testing.assert_frame_equal(shard.to_frame(), frame, check_dtype=False)
     np.testing.assert_allclose(shard.strengths_, expected._mean("strengths")[0], atol=1e-3)
     np.testing.assert_allclose(shard.degree_corrections_, expected._mean("corrections")[held], atol=1e-3)
