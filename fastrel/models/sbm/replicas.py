@@ -14,10 +14,6 @@ from fastrel.models.sbm.settings import SETTINGS
 from fastrel.partition import best_matching, contingency
 from fastrel.sampling.votes import chances_of_votes
 
-Replica = Callable[
-    [int], np.ndarray
-]  # from a seed to a row of labels from a search, then rows from its chain
-
 
 def has_deep_tree(graph: Graph, leaves: np.ndarray, labels: np.ndarray) -> bool:
     """Whether the graph is large and its groups are unions of many leaves. Most doubt is then in the tree."""
@@ -32,9 +28,12 @@ def n_replicas(n_links: int, own: np.ndarray, is_finest: bool) -> int:
 
 
 def confidences(
-    graph: Graph, labels: np.ndarray, own: np.ndarray, replica: Replica, seeds: list[int]
+    graph: Graph, labels: np.ndarray, own: np.ndarray, replica: Callable[[int], np.ndarray], seeds: list[int]
 ) -> np.ndarray:
-    """The chance that one more replica gives each node its label. `own` is that in the fit's own chains."""
+    """The chance that one more replica gives each node its label. `own` is that in the fit's own chains.
+
+    `replica(seed)` has a row of labels from its search, and then rows from its chain.
+    """
 
     def vote(seed: int) -> list[np.ndarray]:
         rows = replica(seed)

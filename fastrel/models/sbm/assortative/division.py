@@ -123,7 +123,7 @@ def _by_part(parts: Parts, labels: np.ndarray) -> np.ndarray:
     return compact(labels + (np.cumsum(spans) - spans - lowest)[parts.of_node], np.int32)
 
 
-def is_unclear(parts: Parts, saved: np.ndarray) -> np.ndarray:
+def _is_unclear(parts: Parts, saved: np.ndarray) -> np.ndarray:
     """Whether each part's division saves so little that Louvain may have missed its groups."""
     n_links = np.diff(parts.arcs.starts[parts.bounds]) / 2
     return saved < np.maximum(SETTINGS.clear_per_node * parts.sizes, SETTINGS.clear_per_link * n_links)
@@ -135,7 +135,7 @@ def _with_faint_groups(
     """The labels, with faint groups in the parts that have no clear ones; and which parts are finished."""
     n_groups = np.bincount(parts.of_groups(labels))
     final = n_groups == 1
-    unclear = closed & (parts.sizes >= SETTINGS.least_faint) & is_unclear(parts, saved)
+    unclear = closed & (parts.sizes >= SETTINGS.least_faint) & _is_unclear(parts, saved)
     for part in np.flatnonzero(unclear).tolist():
         found = faint_groups(parts.only(part), n_groups[part], seed)
         if found is not None:

@@ -110,8 +110,8 @@ class Partition:
             self._visit(self.order, rule, self._scratch)
             return
         # A move is priced again when it is made. Unless it was drawn, it must still pay.
-        made = Rule(threshold=np.inf if rule.temperature else rule.threshold, reach=np.inf, stage=MAKING)
-        made = made._replace(fewest_groups=rule.fewest_groups)
+        threshold = np.inf if rule.temperature else rule.threshold
+        made = Rule(threshold=threshold, reach=np.inf, fewest_groups=rule.fewest_groups, stage=MAKING)
         self._in_batches(rule, work, lambda nodes: self._visit(nodes, made, self._scratch))
 
     def find_margins(self, rule: Rule) -> None:

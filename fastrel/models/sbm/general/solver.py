@@ -100,7 +100,7 @@ class Blockmodel:
         first.find_margins(rule)
         everyone, margins = first.order, first.margins[first.order]
         unsure = everyone[(margins < SETTINGS.settled_margin) | np.isinf(margins)]
-        n_chains = SETTINGS.n_chains if n_samples == SETTINGS.n_samples else 1
+        n_chains = 1 if n_warm else SETTINGS.n_chains  # a long burn-in is not worth repeating
 
         def run(number: int) -> None:
             chain, rows = first.fork(self.seed + 1 + number), samples[1 + number :: n_chains]
